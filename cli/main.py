@@ -1,0 +1,20 @@
+"""The `toolshake` command."""
+
+import typer
+
+app = typer.Typer(
+    name="toolshake",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+@app.callback()
+def _root() -> None:
+    """Guard, shake and measure an LLM agent's tool calls. Start with `toolshake demo`."""
+
+
+def main() -> None:
+    app()

@@ -1,0 +1,26 @@
+"""A request after chaos, with what is needed to hide the chaos from the agent."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
+
+from ..wire import Request
+
+# What should happen to the decision. `None`: nothing is promised.
+Expect: TypeAlias = Literal["same", "ask", "abstain", "union"] | None
+
+
+@dataclass(frozen=True, slots=True)
+class Shaken:
+    """`request` is what the model gets. It is the agent's own where `applied` is empty.
+
+    `distractors` names the tools that we added, and `renamed` maps each name that the model sees
+    back to the agent's. `skipped` gives, for each perturber that changed nothing, a short reason.
+    """
+
+    request: Request
+    applied: tuple[str, ...] = ()
+    expect: Expect = "same"
+    distractors: frozenset[str] = frozenset()
+    renamed: Mapping[str, str] = field(default_factory=dict[str, str])
+    skipped: Mapping[str, str] = field(default_factory=dict[str, str])

@@ -1,0 +1,81 @@
+"""The record of one exchange, and the interface of whatever keeps records."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from ..rules.verdict import Finding
+from ..shadow.sample import Sample
+from ..wire import Call, Decision, Request, Usage
+
+
+@dataclass(frozen=True, slots=True)
+class Attempt:
+    """One answer of the model, under the agent's own tool names, and the verdict on it.
+
+    `repaired` holds all the calls after repair, where one was repaired. `picked` names the
+    distractors that the model called.
+    """
+
+    decision: Decision
+    findings: tuple[Finding, ...] = ()
+    repaired: tuple[Call, ...] | None = None
+    picked: tuple[str, ...] = ()
+
+
+@dataclass(slots=True)
+class Exchange:
+    """One request of the agent and what came of it. It never holds headers or a query string.
+
+    `request` is what the agent sent (`None` if unreadable) and `shaken` what the model saw, where
+    chaos changed it. Each hidden retry adds to `attempts`. `delivered` is what the agent got.
+    `unchecked` gives short reasons, fit for grouping, why some check was not made.
+    """
+
+    id: str
+    started_at: float  # seconds since the epoch
+    api: str
+    path: str
+    mode: str = "observe"
+    model: str = ""
+    streamed: bool = False
+    status: int = 0
+    error: str = ""
+    duration_ms: float = 0.0
+    conversation: str = ""  # as the agent named it; if empty, the store works it out
+    tag: str = ""
+    request: Request | None = None
+    shaken: Request | None = None
+    applied: tuple[str, ...] = ()
+    seed: int | None = None
+    attempts: list[Attempt] = field(default_factory=list[Attempt])
+    delivered: Decision | None = None
+    blocked: bool = False
+    unchecked: tuple[str, ...] = ()
+    usage: Usage = Usage()
+    response_id: str = ""
+
+    @property
+    def repaired(self) -> bool:
+        """Whether the agent got a repaired call."""
+        return not self.blocked and bool(self.attempts) and self.attempts[-1].repaired is not None
+
+    @property
+    def retried(self) -> bool:
+        return len(self.attempts) > 1
+
+    @property
+    def recovered(self) -> bool:
+        """Whether a retry ended in a reply that could go out."""
+        return self.retried and not self.blocked and not self.error
+
+
+class Sink(Protocol):
+    """Takes records from the event loop. No method waits or raises."""
+
+    def add_exchange(self, exchange: Exchange) -> None: ...
+
+    def add_samples(self, samples: Sequence[Sample]) -> None: ...
+
+    def count(self, kind: str, reason: str, n: int = 1) -> None:
+        """Count what left no record. Kinds that start with `dropped` were lost under load."""

@@ -1,0 +1,26 @@
+"""The model APIs and SSE as plain data: parse, assemble, edit, write. No I/O."""
+
+from .api import Api
+from .chat import CHAT
+from .jsonio import Obj, WireError
+from .request import Request
+from .routes import APIS, api_for, read_request
+from .view import Call, Decision, Message, Reply, Tool, ToolChoice, Usage
+
+__all__ = [
+    "APIS",
+    "CHAT",
+    "Api",
+    "Call",
+    "Decision",
+    "Message",
+    "Obj",
+    "Reply",
+    "Request",
+    "Tool",
+    "ToolChoice",
+    "Usage",
+    "WireError",
+    "api_for",
+    "read_request",
+]

@@ -1,0 +1,126 @@
+"""Holding the calls of a Chat Completions stream.
+
+Text deltas pass. Calls, `finish_reason`, final usage and `[DONE]` wait. Calls are then written
+anew, each whole in one chunk and indexed from 0, because the SDK's stream helper can't follow
+the odd indexes and repeated names that some servers send.
+"""
+
+from collections.abc import Sequence
+
+from ..api import error_message
+from ..gate import StreamGate
+from ..jsonio import Obj, as_int, as_list, as_obj, omit
+from ..request import Request
+from ..sse import Event, encode
+from ..view import Call
+from .calls import read_calls
+from .reply import with_calls
+from .stream import delta_of
+
+_CALL_KEYS = ("tool_calls", "function_call")
+_ENVELOPE_KEYS = ("id", "created", "model", "system_fingerprint", "service_tier")
+
+
+class ChatGate(StreamGate):
+    def __init__(self, request: Request) -> None:
+        super().__init__(request)
+        self._envelope: Obj = {}
+        self._opened: set[int] = set()
+        self._spoke: set[int] = set()
+        self._needs_break = False
+        self._tail: list[Obj] = []
+        self._done = b""
+
+    def retry(self) -> None:
+        super().retry()
+        self._tail, self._done = [], b""
+        self._needs_break = bool(self._spoke)
+
+    def _sort(self, event: Event, payload: Obj) -> bytes:
+        if not self._envelope.get("id"):
+            self._envelope = {key: payload[key] for key in _ENVELOPE_KEYS if key in payload}
+        choices = [as_obj(choice) for choice in as_list(payload.get("choices"))]
+        has_call = any(map(_has_call, choices))
+        ends = any(choice.get("finish_reason") for choice in choices)
+        closing = ends or error_message(payload) or (not choices and payload.get("usage"))
+        if not (has_call or closing or self.retried):
+            for choice in choices:
+                self._note(as_int(choice.get("index")), delta_of(choice))
+            return event.raw
+        if closing or payload.get("usage"):
+            self._tail.append({**payload, "choices": [_emptied(choice) for choice in choices]})
+        return b"".join(self._text_of(choice) for choice in choices)
+
+    def _end(self, event: Event) -> None:
+        self._done = event.raw
+
+    def _text_of(self, choice: Obj) -> bytes:
+        index = as_int(choice.get("index"))
+        delta = {k: v for k, v in omit(delta_of(choice), "role", *_CALL_KEYS).items() if v}
+        if not delta:
+            return b""
+        if self._needs_break and isinstance(delta.get("content"), str):
+            delta["content"], self._needs_break = "\n\n" + delta["content"], False
+        logprobs = None if _has_call(choice) else choice.get("logprobs")
+        return self._chunk(index, delta, **({"logprobs": logprobs} if logprobs else {}))
+
+    def _note(self, index: int, delta: Obj) -> None:
+        if delta.get("role"):
+            self._opened.add(index)
+        if delta.get("content"):
+            self._spoke.add(index)
+
+    def _chunk(self, index: int, delta: Obj, **fields: object) -> bytes:
+        if index not in self._opened:
+            delta = {"role": "assistant", **delta}
+        self._note(index, delta)
+        choice = {"index": index, "delta": delta, "finish_reason": None, **fields}
+        return encode({**self._envelope, "object": "chat.completion.chunk", "choices": [choice]})
+
+    def _release(self, calls: Sequence[Call]) -> bytes:
+        out: list[bytes] = []
+        for choice in with_calls(self._reply.body, calls)["choices"]:
+            message = choice["message"]
+            for at, raw in enumerate(message.get("tool_calls", ())):
+                out.append(self._chunk(choice["index"], {"tool_calls": [{"index": at, **raw}]}))
+            if legacy := message.get("function_call"):
+                out.append(self._chunk(choice["index"], {"function_call": legacy}))
+            if choice["index"] not in self._opened:
+                out.append(self._chunk(choice["index"], {}))
+        return b"".join(out) + self._close(self._tail) + self._done
+
+    def block(self, text: str) -> bytes:
+        out: list[bytes] = []
+        for choice in self._reply.body["choices"]:
+            index, reason = choice["index"], choice["finish_reason"]
+            if read_calls(choice["message"]):
+                gap = "\n\n" if index in self._spoke else ""
+                out.append(self._chunk(index, {"content": gap + text}))
+                reason = "stop"
+            out.append(self._chunk(index, {}, finish_reason=reason))
+        usage: list[Obj] = [{**c, "choices": []} for c in self._tail if c.get("usage")][-1:]
+        return b"".join(out) + self._close(usage) + b"data: [DONE]\n\n"
+
+    def drop_calls(self) -> bytes:
+        return self._close(self._tail) + self._done
+
+    def fail(self, message: str, code: str) -> bytes:
+        return encode(self.api.error(502, message, code))
+
+    def _close(self, chunks: list[Obj]) -> bytes:
+        out: list[bytes] = []
+        for chunk in chunks:
+            if self.retried and "id" in self._envelope:
+                chunk = {**chunk, "id": self._envelope["id"]}
+            out.append(encode(self._summed(chunk) if chunk.get("usage") else chunk))
+        return b"".join(out)
+
+
+def _has_call(choice: Obj) -> bool:
+    parts = (as_obj(choice.get("delta")), as_obj(choice.get("message")))
+    return any(part.get(key) for part in parts for key in _CALL_KEYS)
+
+
+def _emptied(choice: Obj) -> Obj:
+    """A choice with only what ends it. Its text has gone out, and its calls are written anew."""
+    return {**omit(choice, "message", "logprobs"), "delta": {}}

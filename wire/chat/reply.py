@@ -1,0 +1,74 @@
+"""Unstreamed Chat Completions replies: reading and editing."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import islice
+
+from ..api import error_message
+from ..content import texts_of
+from ..jsonio import Obj, as_int, as_list, as_obj, as_text, omit
+from ..view import Call, Decision, Reply, Usage
+from .calls import read_calls, set_calls
+
+_CUT_OFF = ("length", "content_filter", "error")
+
+
+def read_reply(body: Obj, *, ended: bool = True) -> Reply:
+    """`ended` is false for a stream that stopped with no sign of an end."""
+    choices = [as_obj(choice) for choice in as_list(body.get("choices"))]
+    usage = as_obj(body.get("usage"))
+    error = next((said for part in (body, *choices) if (said := error_message(part))), "")
+    unread = "" if choices or error else "the reply has no choices"
+    if not all(_well_shaped(choice.get("message")) for choice in choices):
+        unread = "a choice of the reply has an unknown shape"
+    return Reply(
+        tuple(_decision(choice, ended) for choice in choices),
+        Usage(as_int(usage.get("prompt_tokens")), as_int(usage.get("completion_tokens"))),
+        id=as_text(body.get("id")),
+        model=as_text(body.get("model")),
+        error=error,
+        unread=unread,
+        body=body,
+    )
+
+
+def _well_shaped(message: object) -> bool:
+    fields = as_obj(message)
+    return (
+        fields is message
+        and isinstance(fields.get("tool_calls") or [], list)
+        and isinstance(fields.get("function_call") or {}, dict)
+    )
+
+
+def _decision(choice: Obj, ended: bool) -> Decision:
+    message = as_obj(choice.get("message"))
+    calls = read_calls(message)
+    cut_off = choice.get("finish_reason") in _CUT_OFF or not ended
+    if cut_off and calls:
+        calls = (*calls[:-1], replace(calls[-1], cut_off=True))
+    text = "".join(texts_of(message.get("content"))) or as_text(message.get("refusal"))
+    return Decision(calls, text, cut_off)
+
+
+def with_calls(body: Obj, calls: Sequence[Call]) -> Obj:
+    remaining = iter(calls)
+    choices: list[Obj] = []
+    for choice in map(as_obj, as_list(body.get("choices"))):
+        message = as_obj(choice.get("message"))
+        own = list(islice(remaining, len(read_calls(message))))
+        choices.append({**choice, "message": set_calls(message, own)})
+    return {**body, "choices": choices}
+
+
+def with_refusal(body: Obj, text: str) -> Obj:
+    choices: list[Obj] = []
+    for choice in map(as_obj, as_list(body.get("choices"))):
+        message = as_obj(choice.get("message"))
+        if read_calls(message):
+            content = "\n\n".join(filter(None, ["".join(texts_of(message.get("content"))), text]))
+            message = {**omit(message, "tool_calls", "function_call"), "content": content}
+            # Log probabilities would spell the call out, token by token.
+            choice = {**choice, "message": message, "finish_reason": "stop", "logprobs": None}
+        choices.append(choice)
+    return {**body, "choices": choices}

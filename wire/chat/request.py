@@ -1,0 +1,117 @@
+"""Chat Completions requests."""
+
+from collections.abc import Iterable, Sequence
+from typing import Self
+
+from ..content import texts_of
+from ..jsonio import Obj, as_list, as_obj, as_text, omit
+from ..replay import replayable
+from ..request import Request, describe
+from ..view import NO_PARAMETERS, Call, Message, Reply, Role, Tool, ToolChoice
+from .calls import read_calls, set_calls, write_call
+
+_ROLES: dict[str, Role] = {
+    "system": "system",
+    "developer": "system",
+    "user": "user",
+    "assistant": "assistant",
+    "tool": "tool",
+    "function": "tool",
+}
+
+
+class ChatRequest(Request):
+    @property
+    def tool_choice(self) -> ToolChoice:
+        choice = self.body.get("tool_choice") or self.body.get("function_call")
+        parallel = self.body.get("parallel_tool_calls") is not False
+        if choice == "none":
+            return ToolChoice("none", None, parallel)
+        if choice in ("required", "any"):
+            return ToolChoice("required", None, parallel)
+        fields = as_obj(choice)
+        if allowed := as_obj(fields.get("allowed_tools")):
+            names = tuple(_named(as_obj(tool)) for tool in as_list(allowed.get("tools")))
+            required = allowed.get("mode") == "required"
+            return ToolChoice("required" if required else "auto", names, parallel)
+        if name := _named(fields):
+            return ToolChoice("required", (name,), parallel)
+        return ToolChoice("auto", None, parallel)
+
+    def why_no_shadow(self) -> str:
+        if self.body.get("web_search_options") is not None:
+            return "the provider runs some of the tools"
+        return super().why_no_shadow()
+
+    def for_shadow(self) -> Self:
+        return super().for_shadow().without_fields("store", "metadata", "n")
+
+    def with_feedback(self, reply: Reply, results: Sequence[str]) -> Self:
+        said = as_obj(as_obj(as_list(reply.body.get("choices"))[0]).get("message"))
+        calls = replayable(reply.decision.calls)
+        # Some servers refuse their own empty fields, such as `annotations`, as input.
+        turn = {key: value for key, value in set_calls(said, calls).items() if value}
+        answers = [
+            {"role": "function", "name": call.name, "content": result}
+            if "function_call" in turn
+            else {"role": "tool", "tool_call_id": call.id, "content": result}
+            for call, result in zip(calls, results, strict=True)
+        ]
+        turn = {"content": None, **turn, "role": "assistant"}
+        return self._with_entries([*self.entries, turn, *answers])
+
+    @property
+    def _tools_key(self) -> str:
+        return "functions" if self.body.get("functions") and not self.body.get("tools") else "tools"
+
+    def _read_messages(self) -> Iterable[Message]:
+        for position, raw in enumerate(self.entries):
+            entry = as_obj(raw)
+            role = _ROLES.get(as_text(entry.get("role")).lower(), "other")
+            yield Message(
+                role,
+                texts_of(entry.get("content")),
+                read_calls(entry) if role == "assistant" else (),
+                as_text(entry.get("tool_call_id")),
+                position=position,
+            )
+
+    def _write_messages(self, messages: Sequence[Message]) -> list[Obj]:
+        entries: list[Obj] = []
+        for message in messages:
+            entry: Obj = {"role": message.role, "content": message.text}
+            if message.calls:
+                entry["content"] = message.text or None
+                entry["tool_calls"] = [write_call(call) for call in message.calls]
+            if message.role == "tool":
+                entry["tool_call_id"] = message.call_id
+            entries.append(entry)
+        return entries
+
+    def _read_tools(self) -> Iterable[Tool]:
+        legacy = self._tools_key == "functions"
+        for raw in map(as_obj, as_list(self.body.get(self._tools_key))):
+            fields = raw if legacy else as_obj(raw.get("function") or raw.get("custom"))
+            name, about = as_text(fields.get("name")), as_text(fields.get("description"))
+            if not fields:
+                yield Tool(as_text(raw.get("type")), kind="server", raw=raw)
+            elif raw.get("type") == "custom":
+                yield Tool(name, about, kind="freeform", raw=raw)
+            else:
+                schema = fields.get("parameters")
+                yield Tool(name, about, NO_PARAMETERS if schema is None else schema, raw=raw)
+
+    def _write_tool(self, tool: Tool) -> Obj:
+        raw = tool.raw or {}
+        if self._tools_key == "functions":
+            return describe(raw, tool, "parameters")
+        kind = "custom" if tool.kind == "freeform" else "function"
+        fields = describe(as_obj(raw.get(kind)), tool, "parameters")
+        return {"type": kind, **omit(raw, kind), kind: fields}
+
+    def _set_calls(self, entry: Obj, calls: Sequence[Call]) -> Obj:
+        return set_calls(entry, calls)
+
+
+def _named(fields: Obj) -> str:
+    return as_text(as_obj(fields.get("function") or fields.get("custom") or fields).get("name"))

@@ -1,0 +1,32 @@
+"""Message content, which in all three APIs is a string or a list of typed parts."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from .jsonio import as_list, as_obj
+
+_TEXT_PARTS = ("text", "input_text", "output_text")
+
+
+def _is_text(part: object) -> bool:
+    fields = as_obj(part)
+    return fields.get("type") in _TEXT_PARTS and isinstance(fields.get("text"), str)
+
+
+def texts_of(content: object) -> tuple[str, ...]:
+    """The text parts, in order."""
+    if isinstance(content, str):
+        return (content,)
+    return tuple(part["text"] for part in as_list(content) if _is_text(part))
+
+
+def with_texts(content: object, texts: Sequence[str]) -> Any:
+    """The content with each text part replaced. Images and other parts stay where they are."""
+    if len(texts) != len(texts_of(content)):
+        raise ValueError(f"{len(texts)} texts given for {len(texts_of(content))} text parts")
+    if not texts:
+        return content
+    if isinstance(content, str):
+        return texts[0]
+    fresh = iter(texts)
+    return [{**part, "text": next(fresh)} if _is_text(part) else part for part in as_list(content)]

@@ -1,0 +1,155 @@
+"""Holding a reply's calls back until they are judged.
+
+A gate takes the upstream's bytes and returns those that may go to the agent now. It spans every
+attempt of one exchange, and the agent sees a single reply:
+
+    feed* -> finish -> (retry -> feed* -> finish)* -> release | block | drop_calls
+
+No byte of a call is returned before `release`. Usage is summed over the attempts.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+from .jsonio import Obj, as_obj, dumps
+from .request import Request
+from .sse import Event, Parser
+from .view import Call, Reply
+
+
+def add_usage(earlier: Obj, latest: Obj) -> Obj:
+    """Add two usage objects count by count, at any depth."""
+    total = {**earlier, **latest}
+    for key in earlier.keys() & latest.keys():
+        first: Any = earlier[key]
+        second: Any = latest[key]
+        if type(first) in (int, float) and type(second) in (int, float):
+            total[key] = first + second
+        elif as_obj(first):
+            total[key] = add_usage(first, as_obj(second))
+    return total
+
+
+class Gate(ABC):
+    def __init__(self, request: Request) -> None:
+        self.request = request
+        self.api = request.api
+        self.retried = False
+        self._reply = Reply(())
+        self._spent: Obj = {}
+
+    @abstractmethod
+    def feed(self, chunk: bytes) -> bytes:
+        """Take upstream bytes. Returns what may go out now."""
+
+    @abstractmethod
+    def finish(self) -> tuple[bytes, Reply]:
+        """End this attempt. Returns what may still go out, and the reply to judge."""
+
+    def retry(self) -> None:
+        """Forget the held calls. The next bytes belong to a new attempt."""
+        self._spent = add_usage(self._spent, as_obj(self._reply.body.get("usage")))
+        self.retried = True
+
+    @abstractmethod
+    def release(self, calls: Sequence[Call]) -> bytes:
+        """End the reply with these calls, one for each of `Reply.calls`, edited or not."""
+
+    @abstractmethod
+    def block(self, text: str) -> bytes:
+        """End the reply with this text and no call."""
+
+    @abstractmethod
+    def drop_calls(self) -> bytes:
+        """End a reply that failed upstream with the upstream's own error, and no call."""
+
+    def _summed(self, body: Obj) -> Obj:
+        if not self._spent:
+            return body
+        return {**body, "usage": add_usage(self._spent, as_obj(body.get("usage")))}
+
+
+class WholeGate(Gate):
+    """For an unstreamed reply, of which nothing goes out early."""
+
+    def __init__(self, request: Request) -> None:
+        super().__init__(request)
+        self._chunks: list[bytes] = []
+        self._data = b""
+
+    def feed(self, chunk: bytes) -> bytes:
+        self._chunks.append(chunk)
+        return b""
+
+    def finish(self) -> tuple[bytes, Reply]:
+        self._data, self._chunks = b"".join(self._chunks), []
+        self._reply = self.api.read(self._data)
+        return b"", self._reply
+
+    def release(self, calls: Sequence[Call]) -> bytes:
+        if tuple(calls) == self._reply.calls and not self.retried:
+            return self._data
+        return dumps(self._summed(self.api.with_calls(self._reply.body, calls)))
+
+    def block(self, text: str) -> bytes:
+        return dumps(self._summed(self.api.with_refusal(self._reply.body, text)))
+
+    def drop_calls(self) -> bytes:
+        if not self._reply.calls:
+            return self._data
+        return dumps(self.api.with_refusal(self._reply.body, ""))
+
+
+class StreamGate(Gate):
+    """For a stream. Each API decides, event by event, what is text and what must wait."""
+
+    def __init__(self, request: Request) -> None:
+        super().__init__(request)
+        self._parser = Parser()
+        self._assembler = self.api.assembler()
+        self._unreadable: list[bytes] = []
+
+    def feed(self, chunk: bytes) -> bytes:
+        return b"".join(map(self._take, self._parser.feed(chunk)))
+
+    def finish(self) -> tuple[bytes, Reply]:
+        rest = b"".join(map(self._take, self._parser.close()))
+        self._reply = self._assembler.reply()
+        return rest, self._reply
+
+    def retry(self) -> None:
+        super().retry()
+        self._parser = Parser()
+        self._assembler = self.api.assembler()
+        self._unreadable = []
+
+    def release(self, calls: Sequence[Call]) -> bytes:
+        return b"".join(self._unreadable) + self._release(calls)
+
+    @abstractmethod
+    def fail(self, message: str, code: str) -> bytes:
+        """End the stream with an error of ours, which the SDKs raise."""
+
+    def _take(self, event: Event) -> bytes:
+        if event.data is None:
+            return event.raw
+        payload = self._assembler.feed(event)
+        if payload is not None:
+            return self._sort(event, payload)
+        if event.data.startswith(b"[DONE]"):
+            self._end(event)
+        elif event.data:
+            self._unreadable.append(event.raw)
+        return b""
+
+    @abstractmethod
+    def _sort(self, event: Event, payload: Obj) -> bytes:
+        """Return the part of an event that may go out now, and hold the rest."""
+
+    @abstractmethod
+    def _end(self, event: Event) -> None:
+        """Hold the `[DONE]` marker."""
+
+    @abstractmethod
+    def _release(self, calls: Sequence[Call]) -> bytes: ...

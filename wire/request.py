@@ -1,0 +1,228 @@
+"""A request as one view for every API, and the edits that go back into its body.
+
+A `Request` is never changed. Each `with_...` method returns a new one, whose body shares all that
+the edit didn't touch, unknown fields included. Messages are addressed by their index in
+`messages`.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+from .content import with_texts
+from .jsonio import Obj, as_list, as_obj, as_text, digest, dumps, omit
+from .view import Call, Message, Reply, Tool, ToolChoice
+
+if TYPE_CHECKING:
+    from .api import Api
+
+
+class Request(ABC):
+    history_key: ClassVar[str] = "messages"
+
+    def __init__(self, api: "Api", body: Obj) -> None:
+        self.api = api
+        self.body = body
+
+    @property
+    def model(self) -> str:
+        return as_text(self.body.get("model"))
+
+    @property
+    def stream(self) -> bool:
+        return self.body.get("stream") is True
+
+    @property
+    def entries(self) -> list[Any]:
+        """The history as the body lists it."""
+        return as_list(self.body.get(self.history_key))
+
+    @cached_property
+    def messages(self) -> tuple[Message, ...]:
+        return tuple(self._read_messages())
+
+    @cached_property
+    def tools(self) -> tuple[Tool, ...]:
+        return tuple(self._read_tools())
+
+    @property
+    @abstractmethod
+    def tool_choice(self) -> ToolChoice: ...
+
+    @property
+    def previous_id(self) -> str:
+        """The stored reply that this request continues, if it names one."""
+        return ""
+
+    @property
+    def partial_history(self) -> bool:
+        """Whether the provider holds history, and maybe tools, that the request leaves out."""
+        return False
+
+    @property
+    def open_toolset(self) -> bool:
+        """Whether the model may rightly call a tool that `tools` doesn't list."""
+        return False
+
+    @cached_property
+    def opening(self) -> str:
+        """A hash of the first user message. Good for seeds, but many conversations share it."""
+        return digest(next((m.text for m in self.messages if m.role == "user"), ""))
+
+    def tool_for(self, call: Call) -> Tool | None:
+        """The declared tool that a call names."""
+        return self._tools_by_name.get((call.namespace, call.name))
+
+    @cached_property
+    def _tools_by_name(self) -> dict[tuple[str, str], Tool]:
+        return {(tool.namespace, tool.name): tool for tool in self.tools}
+
+    def why_no_shadow(self) -> str:
+        """Why sending this request again could have effects at the provider. Empty if it can't."""
+        if any(tool.kind == "server" for tool in self.tools):
+            return "the provider runs some of the tools"
+        return ""
+
+    def why_no_retry(self, reply: Reply) -> str:
+        """Why the model can't be asked again out of the agent's sight. Empty if it can."""
+        if len(reply.choices) > 1:
+            return "the request asks for several choices"
+        return self.why_no_shadow()
+
+    def encode(self) -> bytes:
+        return dumps(self.body)
+
+    def with_fields(self, **fields: Any) -> Self:
+        """Set top-level fields of the body, such as `model`."""
+        return type(self)(self.api, {**self.body, **fields})
+
+    def without_fields(self, *keys: str) -> Self:
+        return type(self)(self.api, omit(self.body, *keys))
+
+    def for_shadow(self) -> Self:
+        """The same question, unstreamed, leaving nothing stored at the provider."""
+        return self.without_fields("stream", "stream_options")
+
+    def with_texts(self, texts: Mapping[int, Sequence[str]]) -> Self:
+        """Replace the text parts of messages or results, one text for each part."""
+        entries = list(self.entries)
+        for index, fresh in texts.items():
+            message = self._listed(index)
+            entries[message.position] = self._set_texts(entries[message.position], message, fresh)
+        return self._with_entries(entries)
+
+    def with_inserted(self, turns: Mapping[int, Sequence[Message]]) -> Self:
+        """Put messages before each index; `len(messages)` appends.
+
+        The caller keeps each call next to its result.
+        """
+        entries = list(self.entries)
+        for index in sorted(turns, reverse=True):
+            at = len(entries) if index == len(self.messages) else self._listed(index).position
+            entries[at:at] = self._write_messages(turns[index])
+        return self._with_entries(entries)
+
+    def without_messages(self, indexes: Collection[int]) -> Self:
+        """Drop the entries that hold these messages. The caller keeps calls and results paired."""
+        gone = {self._listed(index).position for index in indexes}
+        return self._with_entries([e for at, e in enumerate(self.entries) if at not in gone])
+
+    def with_tools(self, tools: Sequence[Tool]) -> Self:
+        """Offer these tools, in this order: ones from `tools`, edited or not, and new ones."""
+        declared = as_list(self.body.get(self._tools_key))
+        listed = {id(tool.raw) for tool in self.tools if tool.movable}
+        fresh = [self._declare(tool) for tool in tools if tool.movable]
+        fresh += [raw for raw in declared if id(raw) not in listed]
+        if fresh:
+            return self.with_fields(**{self._tools_key: fresh})
+        # Providers refuse an empty list, and a choice among no tools.
+        return self.without_fields(
+            self._tools_key, "tool_choice", "function_call", "parallel_tool_calls"
+        )
+
+    def with_calls(self, edit: Callable[[Call], Call]) -> Self:
+        """Edit the names or arguments of the calls in the history."""
+        entries = list(self.entries)
+        for message in self.messages:
+            calls = tuple(edit(call) for call in message.calls)
+            if calls != message.calls:
+                entries[message.position] = self._set_calls(entries[message.position], calls)
+        return self._with_entries(entries)
+
+    def with_renamed(self, names: Mapping[str, str]) -> Self:
+        """Rename tools everywhere: declarations, earlier calls and `tool_choice`."""
+        tools = [replace(tool, name=names.get(tool.name, tool.name)) for tool in self.tools]
+        renamed = self.with_tools(tools).with_calls(
+            lambda call: (
+                call if call.namespace else replace(call, name=names.get(call.name, call.name))
+            )
+        )
+        choices = {
+            key: _rename_within(self.body[key], names)
+            for key in ("tool_choice", "function_call")
+            if key in renamed.body
+        }
+        return renamed.with_fields(**choices)
+
+    @abstractmethod
+    def with_feedback(self, reply: Reply, results: Sequence[str]) -> Self:
+        """Append the reply, and an error result for each of its calls, to ask the model again."""
+
+    @property
+    def _tools_key(self) -> str:
+        return "tools"
+
+    def _listed(self, index: int) -> Message:
+        message = self.messages[index]
+        if message.position < 0:
+            raise ValueError("a system prompt outside the list of messages can't be edited")
+        return message
+
+    def _with_entries(self, entries: list[Any]) -> Self:
+        return self.with_fields(**{self.history_key: entries})
+
+    def _declare(self, tool: Tool) -> Obj:
+        if tool.raw is not None and (tool.kind in ("opaque", "server") or tool in self.tools):
+            return tool.raw
+        return self._write_tool(tool)
+
+    def _set_texts(self, entry: Obj, message: Message, texts: Sequence[str]) -> Obj:
+        return {**entry, "content": with_texts(entry.get("content"), texts)}
+
+    @abstractmethod
+    def _read_messages(self) -> Iterable[Message]: ...
+
+    @abstractmethod
+    def _write_messages(self, messages: Sequence[Message]) -> list[Obj]: ...
+
+    @abstractmethod
+    def _read_tools(self) -> Iterable[Tool]: ...
+
+    @abstractmethod
+    def _write_tool(self, tool: Tool) -> Obj: ...
+
+    @abstractmethod
+    def _set_calls(self, entry: Obj, calls: Sequence[Call]) -> Obj: ...
+
+
+def describe(declaration: Obj, tool: Tool, schema_key: str) -> Obj:
+    """A declaration with the tool's name, description and schema written over it."""
+    fields = {**declaration, "name": tool.name}
+    if tool.description or "description" in fields:
+        fields["description"] = tool.description
+    if tool.kind == "function" and tool.schema is not None:
+        fields[schema_key] = tool.schema
+    return fields
+
+
+def _rename_within(value: object, names: Mapping[str, str]) -> Any:
+    if items := as_list(value):
+        return [_rename_within(item, names) for item in items]
+    if fields := as_obj(value):
+        return {
+            key: names.get(as_text(item), item) if key == "name" else _rename_within(item, names)
+            for key, item in fields.items()
+        }
+    return value

@@ -1,0 +1,85 @@
+"""Server-sent events, read from bytes that may be split anywhere."""
+
+from typing import Any, NamedTuple
+
+from .jsonio import dumps
+
+# A comment with one newline is the only keep-alive that every SDK ignores.
+KEEP_ALIVE = b": ping\n"
+
+_BOM = b"\xef\xbb\xbf"
+
+
+class Event(NamedTuple):
+    """One event. `raw` is its lines, ended with LF. A comment has no `data`."""
+
+    name: str
+    data: bytes | None
+    raw: bytes
+
+
+def encode(payload: Any, name: str = "") -> bytes:
+    """One event with a JSON payload."""
+    head = b"event: %s\n" % name.encode() if name else b""
+    return b"%sdata: %s\n\n" % (head, dumps(payload))
+
+
+class Parser:
+    """Splits on CR, LF and CRLF only: JSON may hold U+2028 and its kin unescaped."""
+
+    def __init__(self) -> None:
+        self._partial: list[bytes] = []
+        self._lines: list[bytes] = []
+        self._after_cr = False
+        self._first_line = True
+
+    def feed(self, chunk: bytes) -> list[Event]:
+        """The events that this chunk completes."""
+        if not chunk:
+            return []
+        if self._after_cr and chunk.startswith(b"\n"):
+            chunk = chunk[1:]
+        self._after_cr = chunk.endswith(b"\r")
+        lines = chunk.splitlines()
+        rest = lines.pop() if lines and not chunk.endswith((b"\n", b"\r")) else b""
+        if lines and self._partial:
+            lines[0] = b"".join([*self._partial, lines[0]])
+            self._partial = []
+        if rest:
+            self._partial.append(rest)
+        return self._take(lines)
+
+    def close(self) -> list[Event]:
+        """The last event, if the stream ended without a blank line."""
+        rest, self._partial = b"".join(self._partial), []
+        return self._take([rest, b""])
+
+    def _take(self, lines: list[bytes]) -> list[Event]:
+        if lines and self._first_line:
+            lines[0] = lines[0].removeprefix(_BOM)
+            self._first_line = False
+        events: list[Event] = []
+        for line in lines:
+            if line.startswith(b":"):
+                events.append(Event("", None, line + b"\n"))
+            elif line:
+                self._lines.append(line)
+            elif self._lines:
+                events.append(_event(self._lines))
+                self._lines = []
+        return events
+
+
+def _event(lines: list[bytes]) -> Event:
+    name = ""
+    data: list[bytes] = []
+    for line in lines:
+        field, _, value = line.partition(b":")
+        if field == b"data":
+            data.append(value.removeprefix(b" "))
+        elif field == b"event":
+            name = value.strip().decode(errors="replace")
+        elif field not in (b"id", b"retry"):
+            # Not SSE. Keep it as data, so that readers notice and never pass it on unread.
+            data.append(line)
+    return Event(name, b"\n".join(data) if data else None, b"\n".join(lines) + b"\n\n")
