@@ -1,0 +1,45 @@
+"""The perturbers that can be named: ours, then those of installed plugins."""
+
+from collections.abc import Sequence
+from difflib import get_close_matches
+from importlib.metadata import EntryPoint, entry_points
+
+from .contract import Perturber
+
+PLUGIN_GROUP = "toolshake.perturbers"
+
+# They run in this order. Those that edit text come first, so that they see only the real tools.
+BUILT_IN: tuple[Perturber, ...] = ()
+
+
+def known_names() -> list[str]:
+    """Every name, in running order. No plugin is imported for this, and none replaces ours."""
+    plugins = sorted(entry_points(group=PLUGIN_GROUP).names)
+    return list(dict.fromkeys([*(perturber.name for perturber in BUILT_IN), *plugins]))
+
+
+def find(names: Sequence[str]) -> tuple[Perturber, ...]:
+    """The named perturbers, each once, in running order. `ValueError` names one that is not."""
+    built_in = {perturber.name: perturber for perturber in BUILT_IN}
+    # Listing the plugins reads the metadata of every installed package, so do it only if need be.
+    known = list(built_in) if built_in.keys() >= set(names) else known_names()
+    for name in names:
+        if name not in known:
+            close = get_close_matches(name.strip().lower(), known, n=1)
+            hint = f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(known)}"
+            raise ValueError(f"unknown perturber {name!r}: {hint}")
+    return tuple(
+        built_in.get(name) or _load(entry_points(group=PLUGIN_GROUP)[name])
+        for name in known
+        if name in names
+    )
+
+
+def _load(entry: EntryPoint) -> Perturber:
+    try:
+        loaded: object = entry.load()
+    except Exception as error:
+        raise ValueError(f"the plugin {entry.name!r} could not be loaded: {error}") from error
+    if not isinstance(loaded, Perturber) or loaded.name != entry.name:
+        raise ValueError(f"the plugin {entry.value} is not a Perturber named {entry.name!r}")
+    return loaded
