@@ -1,0 +1,85 @@
+"""Intervals and p-values for rates whose observations cluster in conversations.
+
+The clustered interval inverts a score test: it holds each mean that the data would not reject,
+with the variance taken about that mean and not about the estimate. For one paired observation a
+conversation, the test of zero is McNemar's. docs/measure.md has the method and its calibration.
+"""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from math import erfc, inf, sqrt
+from statistics import NormalDist
+from typing import TypeAlias
+
+Interval: TypeAlias = tuple[float, float]
+# One conversation: the sum of its observations, and how many there are.
+Cluster: TypeAlias = tuple[float, int]
+
+Z = NormalDist().inv_cdf(0.975)
+
+
+def wilson(successes: int, n: int) -> Interval:
+    """The 95% interval of a rate over independent trials. With no trials it is (0, 1)."""
+    if not 0 <= successes <= n:
+        raise ValueError(f"{successes} successes in {n} trials is not a rate")
+    if n == 0:
+        return 0.0, 1.0
+    centre = (successes + Z**2 / 2) / (n + Z**2)
+    half = Z * sqrt(successes * (n - successes) / n + Z**2 / 4) / (n + Z**2)
+    return (centre - half if successes else 0.0, centre + half if successes < n else 1.0)
+
+
+@dataclass(frozen=True, slots=True)
+class Estimate:
+    """A mean with its 95% interval, and the two-sided p-value against a true mean of zero.
+
+    `effective_clusters` is the number of equal conversations that would carry as much weight.
+    """
+
+    mean: float
+    ci: Interval
+    p_value: float
+    clusters: int
+    effective_clusters: float
+
+
+def clustered_mean(clusters: Iterable[Cluster], *, lowest: float = -1.0) -> Estimate | None:
+    """The mean of observations between `lowest` and 1, or `None` if there are none."""
+    # Sorted, so that rounding doesn't depend on the order in which records were loaded.
+    groups = sorted((total, size) for total, size in clusters if size)
+    if not groups:
+        return None
+    n = sum(size for _, size in groups)
+    mean = sum(total for total, _ in groups) / n
+    squares = sum(size * size for _, size in groups)
+    residuals = [(total - mean * size, size) for total, size in groups]
+    spread = sum(residual**2 for residual, _ in residuals)
+    cross = sum(residual * size for residual, size in residuals)
+    skew = sum(residual**3 for residual, _ in residuals) / spread if spread > 1e-12 else 0.0
+
+    # Conversations that all look alike say little about the spread, so allow for an unseen one
+    # that flips throughout. The allowance fades as more of them differ.
+    alike = max(Counter(round(total / size, 9) for total, size in groups).values())
+    unseen = squares / n / (1 + len(groups) - alike)
+
+    def variances(side: int) -> list[tuple[float, float]]:
+        """The variance at a distance d on this side is the largest `spread + b d + a d²`."""
+        slope = -2 * side * cross
+        return [(squares, slope), (-squares, slope + n * max(side * skew, unseen))]
+
+    def reach(side: int) -> float:
+        return max(_root(n * n / Z**2 - a, b, spread) for a, b in variances(side))
+
+    effective = n * n / squares
+    gap = abs(mean)
+    variance = max(spread + b * gap + a * gap**2 for a, b in variances(-1 if mean > 0 else 1))
+    # The score tends to `effective` far from the estimate, so no finite bound is surer than that.
+    score = min((n * gap) ** 2 / variance, effective) if variance > 0 else 0.0
+    ci = max(lowest, mean - reach(-1)), min(1.0, mean + reach(1))
+    return Estimate(mean, ci, erfc(sqrt(score / 2)), len(groups), effective)
+
+
+def _root(a: float, b: float, c: float) -> float:
+    """The largest d with a d² <= b d + c."""
+    return (b + sqrt(b * b + 4 * a * c)) / (2 * a) if a > 0 else inf
