@@ -1,0 +1,18 @@
+"""The guard: rules that judge a model's tool calls."""
+
+from .builtin import BUILTIN
+from .guard import Guard
+from .rule import Conversation, Rule, Unchecked
+from .settings import GuardSettings
+from .verdict import Finding, Verdict
+
+__all__ = [
+    "BUILTIN",
+    "Conversation",
+    "Finding",
+    "Guard",
+    "GuardSettings",
+    "Rule",
+    "Unchecked",
+    "Verdict",
+]

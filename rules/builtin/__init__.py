@@ -1,0 +1,21 @@
+"""The rules that need no policy, by id, in the order that they run."""
+
+from ..rule import Rule
+from . import (
+    call_as_text,
+    schema_violation,
+    tool_choice_ignored,
+    unknown_tool,
+    unparseable_arguments,
+)
+
+BUILTIN: dict[str, Rule] = {
+    module.ID: module.check
+    for module in (
+        unknown_tool,
+        unparseable_arguments,
+        tool_choice_ignored,
+        schema_violation,
+        call_as_text,
+    )
+}

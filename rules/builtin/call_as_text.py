@@ -1,0 +1,80 @@
+"""The model wrote a call into its text, where no agent will run it.
+
+This happens when a server's parser misses the model's own call syntax. Two kinds of evidence
+count: a chat template's marker with a call after it, outside quoted code; or a call to an offered
+tool that stands by itself at the start or end of the reply.
+"""
+
+import re
+from collections.abc import Collection, Iterator
+
+from ...wire import Call
+from ..rule import Conversation
+from ..verdict import Finding
+from ..wording import clip, quote
+
+ID = "call-as-text"
+
+# A leak opens or closes a reply, so a long one is read at both ends. This bounds the work.
+_EDGE_CHARS = 4000
+
+_NAME = r"([\w.-]{1,128})"
+_JSON_NAME = rf"""["'](?:name|tool|tool_name|function|action)["']\s*:\s*["']{_NAME}["']"""
+_JSON_ARGUMENTS = re.compile(
+    r"""["'](?:arguments|parameters|args|(?:action_|tool_)?input)["']\s*:"""
+)
+_DECLARATION = re.compile(r"""["']type["']\s*:\s*["']object["']""")
+_JSON_CALL = re.compile(_JSON_NAME)
+_MARKED = re.compile(
+    r"(?:<\|?(?:tool_?calls?|function_?calls?|tool_use|python_tag|tool_call_start)\|?>"
+    r"|\[TOOL_(?:CALLS|REQUEST)\]|<\|START_ACTION\|>|\bfunctools(?=\[))\s*"
+    rf"(?:[\[{{][^<]{{0,2000}}?{_JSON_NAME}|\[?{_NAME}\s*(?:[({{]|\[ARGS\]|<arg_key>))"
+    rf"|<function={_NAME}[>{{]"
+    rf"""|<(?:\w+:)?invoke name=["']{_NAME}["']"""
+    rf"|<｜tool▁call▁begin｜>(?:function<｜tool▁sep｜>)?{_NAME}"
+    rf"|(?:<\|tool_call_begin\|>\s*|\bto=)functions\.{_NAME}",
+    re.IGNORECASE,
+)
+_REACT = re.compile(rf"^Action: *{_NAME} *\r?\nAction Input:", re.MULTILINE)
+_PYTHONIC = re.compile(rf"\[?(?:print\()?{_NAME}\((?:\s*(?:\w+\s*=|\{{).*)?\){{1,2}}\]?", re.DOTALL)
+_CODE = re.compile(r"```.*?```|`[^`\n]*`", re.DOTALL)
+_FENCED = re.compile(r"```(?:json|xml|tool_code|tool_calls?)?\s*\n(.*)```", re.DOTALL)
+_THOUGHT_END = "</think>"
+
+
+def check(call: Call | None, conversation: Conversation) -> Iterator[Finding]:
+    text = conversation.decision.text
+    if call is not None or not text or not conversation.request.tools:
+        return
+    text = text.rpartition(_THOUGHT_END)[2].strip()
+    if len(text) > 2 * _EDGE_CHARS:
+        text = f"{text[:_EDGE_CHARS]}\n{text[-_EDGE_CHARS:]}"
+    name = _leaked(text, {tool.name for tool in conversation.request.tools})
+    # Some servers parse a call and leave its text in as well. That call does run.
+    if name and all(made.name != name for made in conversation.decision.calls):
+        reason = f"A call to {quote(name)} was written as text, so it won't run. Make a tool call."
+        yield Finding(ID, reason, name, action="warn", evidence=clip(text, 200))
+
+
+def _leaked(text: str, tools: Collection[str]) -> str:
+    if fenced := _FENCED.fullmatch(text):
+        text = fenced[1].strip()
+    prose = _CODE.sub("", text)
+    if any(sign in prose for sign in ("<", "[", "to=")) and (marked := _MARKED.search(prose)):
+        return next(filter(None, marked.groups()))
+    for found in (_REACT.search(prose), _PYTHONIC.fullmatch(text), _json_call(prose)):
+        if found:
+            name = found[1] if found[1] in tools else found[1].rpartition(".")[2]
+            if name in tools:
+                return name
+    return ""
+
+
+def _json_call(prose: str) -> re.Match[str] | None:
+    """The name in a JSON call that opens the reply, or that ends it from a line of its own."""
+    if not prose.startswith(("{", "[{", "[\n", "[ ")):
+        start = prose.find("\n{") if prose.endswith("}") else prose.find("\n[")
+        prose = prose[start:] if start >= 0 and prose.endswith(("}", "]")) else ""
+    if not _JSON_ARGUMENTS.search(prose) or _DECLARATION.search(prose):
+        return None
+    return _JSON_CALL.search(prose)

@@ -1,0 +1,29 @@
+"""Short quotations of the traffic, for reasons that a model or a person will read."""
+
+import json
+from collections.abc import Sequence
+
+from rapidfuzz import fuzz, process, utils
+
+
+def clip(text: str, limit: int = 80) -> str:
+    return text if len(text) <= limit else text[: limit - 3] + "..."
+
+
+def quote(value: object, limit: int = 80) -> str:
+    """A value as the model would write it, cut to a length that fits a sentence."""
+    value = value[:limit] if isinstance(value, str) else value
+    return clip(json.dumps(value, ensure_ascii=False, default=str), limit)
+
+
+def listing(values: Sequence[object], limit: int = 20) -> str:
+    more = f" and {len(values) - limit} more" if len(values) > limit else ""
+    return ", ".join(map(quote, values[:limit])) + more
+
+
+def suggestion(name: str, names: Sequence[str]) -> str:
+    """A question that names the nearest spelling, or nothing where none is near."""
+    best = process.extractOne(
+        name[:200], names[:2000], scorer=fuzz.ratio, processor=utils.default_process
+    )
+    return f" Did you mean {quote(best[0])}?" if best and best[1] >= 70 else ""
