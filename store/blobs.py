@@ -1,0 +1,151 @@
+"""Requests stored by content, so that what an agent sends again takes no more room.
+
+Each message, tool list and set of other fields is a blob, named by its hash. A history is a tree
+over its messages' hashes, in which a node ends after a hash with certain low bits. Where nodes end
+thus depends on content and not on position, and a change anywhere (a new turn, a clock in the
+system prompt, old turns trimmed away) adds only the few nodes above it.
+
+A blob's `used_at` is never more than `MEMORY_S` before the last record that refers to it. So to
+delete the records before some time, delete the blobs last used `MEMORY_S` before that.
+"""
+
+import hashlib
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import Connection, select
+
+from ..wire import APIS, Obj, Request
+from ..wire.jsonio import as_obj, dumps, loads
+from .database import StoreError
+from .schema import blobs
+from .secrets import without_secrets
+from .sql import insert
+
+MEMORY_S = 600.0
+MEMORY_BYTES = 16 << 20
+_HASH_BYTES = 16
+_NODE_LIMIT = 32
+_ENTRY_OVERHEAD_BYTES = 160
+_TOOL_KEYS = ("tools", "functions")
+
+
+class BlobWriter:
+    """Turns values into blobs, and remembers for a while which ones the database has."""
+
+    def __init__(self) -> None:
+        self._fresh: dict[bytes, bytes] = {}
+        self.forget()
+
+    def forget(self) -> None:
+        """Assume nothing about the database, as is needed after a failed transaction."""
+        self._fresh.clear()
+        self._hashes: dict[bytes, bytes] = {}
+        self._size = 0
+        self._since = time.time()
+
+    def begin(self) -> None:
+        if self._size > MEMORY_BYTES or time.time() - self._since > MEMORY_S:
+            self.forget()
+
+    def put(self, value: Any) -> bytes:
+        return self._put(dumps(value))
+
+    def put_request(self, request: Request) -> bytes:
+        body, known = request.body, self._hashes.get
+        # A history may also be one string, which then stays among the other fields.
+        listed = isinstance(body.get(request.history_key), list)
+        apart = {key: self._put_settings(body[key]).hex() for key in _TOOL_KEYS if key in body}
+        fields = {**body, **dict.fromkeys(apart)}
+        root: Obj = {"api": request.api.name, "apart": apart}
+        if listed:
+            fields[request.history_key] = None
+            hashes = [known(dumps(entry)) or self._put_entry(entry) for entry in request.entries]
+            root["history"] = [request.history_key, *self._put_tree(hashes)]
+        root["fields"] = self._put_settings(fields).hex()
+        return self.put(root)
+
+    def write(self, connection: Connection) -> None:
+        now = time.time()
+        rows = [
+            {"hash": name, "used_at": now, "data": data}
+            for name, data in sorted(self._fresh.items())
+        ]
+        insert(connection, blobs, rows, "DO UPDATE SET used_at = excluded.used_at")
+        self._fresh.clear()
+
+    def _put(self, data: bytes) -> bytes:
+        name = self._hashes.get(data)
+        if name is None:
+            name = hashlib.sha256(data).digest()[:_HASH_BYTES]
+            self._fresh[name] = data
+            self._remember(data, name)
+        return name
+
+    def _remember(self, data: bytes, name: bytes) -> None:
+        self._hashes[data] = name
+        self._size += len(data) + _ENTRY_OVERHEAD_BYTES
+
+    def _put_entry(self, entry: Any) -> bytes:
+        # An entry of the history can declare tools too.
+        if tools := as_obj(entry).get("tools"):
+            entry = {**entry, "tools": without_secrets(tools)}
+        return self.put(entry)
+
+    def _put_settings(self, value: Any) -> bytes:
+        # Remembered as sent, to search it for secrets only once. No JSON text starts with "!".
+        sent = b"!" + dumps(value)
+        name = self._hashes.get(sent)
+        if name is None:
+            name = self.put(without_secrets(value))
+            self._remember(sent, name)
+        return name
+
+    def _put_tree(self, hashes: list[bytes]) -> tuple[int, str]:
+        """The tree's height, and its top: one hash, or none for an empty history."""
+        height = 0
+        while len(hashes) > 1:
+            nodes: list[bytes] = []
+            start = 0
+            for end, name in enumerate(hashes, 1):
+                size = end - start
+                if (name[0] & 7 == 0 and size > 1) or size == _NODE_LIMIT or end == len(hashes):
+                    nodes.append(self._put(b"".join(hashes[start:end])))
+                    start = end
+            hashes = nodes
+            height += 1
+        return height, b"".join(hashes).hex()
+
+
+def load_value(connection: Connection, name: bytes) -> Any:
+    return loads(_fetch(connection, [name])[0])
+
+
+def load_request(connection: Connection, name: bytes) -> Request:
+    """The request that `put_request` named so, less its secrets."""
+    root = load_value(connection, name)
+    body = load_value(connection, bytes.fromhex(root["fields"]))
+    for key, part in root["apart"].items():
+        body[key] = load_value(connection, bytes.fromhex(part))
+    if "history" in root:
+        key, height, top = root["history"]
+        level = [bytes.fromhex(top)]
+        for _ in range(height + 1):
+            joined = b"".join(level)
+            names = [joined[at : at + _HASH_BYTES] for at in range(0, len(joined), _HASH_BYTES)]
+            level = _fetch(connection, names)
+        body[key] = [loads(data) for data in level]
+    return APIS[root["api"]].request(body)
+
+
+def _fetch(connection: Connection, names: Sequence[bytes]) -> list[bytes]:
+    found: dict[bytes, bytes] = {}
+    for start in range(0, len(names), 1000):
+        query = select(blobs.c.hash, blobs.c.data).where(
+            blobs.c.hash.in_(names[start : start + 1000])
+        )
+        found.update((name, data) for name, data in connection.execute(query))
+    if not found.keys() >= set(names):
+        raise StoreError("part of this record has been deleted from the database")
+    return [found[name] for name in names]

@@ -1,0 +1,189 @@
+"""Opening the database, which is a SQLite file or a Postgres URL, and its transactions."""
+
+import os
+import sqlite3
+import time
+from collections.abc import Generator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from sqlalchemy import URL, Connection, Engine, create_engine, event, inspect, make_url, text
+from sqlalchemy.exc import ArgumentError, DBAPIError, SQLAlchemyError
+
+from .migrations import upgrade
+from .schema import REVISION, VERSION_TABLE, metadata
+
+DEFAULT_TARGET = "toolshake.db"
+BUSY_TIMEOUT_S = 5.0
+_LOCK_KEY = int.from_bytes(b"toolshak")
+
+
+class StoreError(Exception):
+    """The database can't be used. The message is one line, and holds no password."""
+
+
+class Database:
+    """An open database at the newest schema. Any thread may use it. `name` is safe to show."""
+
+    def __init__(self, engine: Engine, name: str) -> None:
+        self.engine = engine
+        self.name = name
+        self.is_sqlite = engine.dialect.name == "sqlite"
+
+    @contextmanager
+    def read(self) -> Generator[Connection]:
+        """One snapshot, so that figures agree with each other. Raises `StoreError`."""
+        try:
+            with self.engine.connect() as connection:
+                if self.is_sqlite:
+                    connection.exec_driver_sql("BEGIN")
+                else:
+                    connection.execution_options(isolation_level="REPEATABLE READ")
+                yield connection
+        except SQLAlchemyError as error:
+            raise StoreError(f"can't read {self.name}: {self.explain(error)}") from None
+
+    @contextmanager
+    def write(self, *, alone: bool = False) -> Generator[Connection]:
+        """A transaction. Those that ask to be `alone` take turns, across all processes."""
+        with self.engine.begin() as connection:
+            if self.is_sqlite:
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            elif alone:
+                connection.execute(text("SELECT pg_advisory_xact_lock(:key)"), {"key": _LOCK_KEY})
+            yield connection
+
+    def explain(self, error: Exception) -> str:
+        """The driver's own words, without the statement, its values or the password."""
+        said = str(error.orig if isinstance(error, DBAPIError) else error).strip()
+        url = self.engine.url
+        for secret in (url.password, *url.normalized_query.get("password", ())):
+            if secret:
+                said = said.replace(secret, "***")
+        return said.partition("\n")[0] or type(error).__name__
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+
+def open_database(target: str = DEFAULT_TARGET, *, create: bool = True) -> Database:
+    """Open a path or URL and migrate it. Several processes may do so at once."""
+    database = _locate(target or DEFAULT_TARGET, create)
+    try:
+        _prepare(database, create)
+    except (SQLAlchemyError, sqlite3.Error) as error:
+        database.close()
+        cause = database.explain(error)
+        if "not a database" in cause:
+            raise StoreError(f"{database.name} is not a toolshake database") from None
+        raise StoreError(f"can't open {database.name}: {cause}") from None
+    except StoreError:
+        database.close()
+        raise
+    return database
+
+
+def _locate(target: str, create: bool) -> Database:
+    if "://" not in target:
+        if "password=" in target:
+            raise StoreError("give the database as a URL: postgresql://USER:PASSWORD@HOST/NAME")
+        return _sqlite(target, create)
+    try:
+        url = make_url(target)
+    except (ArgumentError, ValueError):
+        url = None
+    # An unescaped @ in the password would put the rest of it in the host's name.
+    if url is None or "@" in f"{url.host}{url.database if url.host else ''}":
+        raise StoreError("the database URL is malformed (in a password, write @ as %40)")
+    backend = url.get_backend_name()
+    if backend == "sqlite":
+        return _sqlite(url.database or ":memory:", create)
+    if backend in ("postgres", "postgresql"):
+        return _postgres(url)
+    raise StoreError(f"{backend}:// is not supported: give a file's path or a postgresql:// URL")
+
+
+def _sqlite(name: str, create: bool) -> Database:
+    if name == ":memory:":
+        raise StoreError("the database can't be in memory: give a file's path")
+    path = Path(os.path.expanduser(name)).absolute()
+    try:
+        if path.is_dir():
+            raise StoreError(f"{name} is a folder, not a database file")
+        if not path.exists():
+            if not create:
+                raise StoreError(f"no database at {name}: `toolshake serve` records one")
+            path.parent.mkdir(parents=True, exist_ok=True)
+            # SQLite gives its side files the same permissions.
+            with suppress(FileExistsError):
+                path.touch(0o600, exist_ok=False)
+    except OSError as error:
+        raise StoreError(f"can't open {name}: {error.strerror}") from None
+    engine = create_engine(
+        URL.create("sqlite", database=str(path)),
+        connect_args={"timeout": BUSY_TIMEOUT_S, "isolation_level": None},
+        hide_parameters=True,
+    )
+    event.listen(engine, "connect", _tune_sqlite)
+    return Database(engine, name)
+
+
+def _tune_sqlite(connection: sqlite3.Connection, _record: object) -> None:
+    # With a write-ahead log this survives a killed process, and spares a sync for each commit.
+    connection.execute("PRAGMA synchronous = NORMAL")
+
+
+def _postgres(url: URL) -> Database:
+    name = URL.create("postgresql", url.username, None, url.host, url.port, url.database)
+    try:
+        engine = create_engine(
+            url.set(drivername="postgresql+psycopg", query={"connect_timeout": "5", **url.query}),
+            pool_pre_ping=True,
+            hide_parameters=True,
+        )
+    except ImportError:
+        raise StoreError("Postgres needs a driver: pip install 'toolshake[postgres]'") from None
+    return Database(engine, str(name))
+
+
+def _prepare(database: Database, create: bool) -> None:
+    with database.engine.connect() as connection:
+        if _revision(database, connection, create) == REVISION:
+            return
+    if database.is_sqlite:
+        _use_write_ahead_log(database)
+    with database.write(alone=True) as connection:
+        if _revision(database, connection, create) != REVISION:
+            upgrade(connection)
+
+
+def _revision(database: Database, connection: Connection, create: bool) -> str | None:
+    """The schema's revision, or `None` for a database that is ours to fill."""
+    tables = set(inspect(connection).get_table_names())
+    if VERSION_TABLE not in tables:
+        # A Postgres database may be shared with other programs; a file may not.
+        taken = tables if database.is_sqlite else tables & set(metadata.tables)
+        if taken or not create:
+            raise StoreError(f"{database.name} is not a toolshake database")
+        return None
+    revision = str(connection.scalar(text(f"SELECT version_num FROM {VERSION_TABLE}")))
+    if not (revision.isdigit() and len(revision) == len(REVISION) and revision <= REVISION):
+        raise StoreError(
+            f"{database.name} has format {revision}, newer than this toolshake's {REVISION}: "
+            "upgrade toolshake"
+        )
+    return revision
+
+
+def _use_write_ahead_log(database: Database) -> None:
+    # This one statement fails at once, without the usual wait, if another process has the file.
+    deadline = time.monotonic() + BUSY_TIMEOUT_S
+    while True:
+        try:
+            with database.engine.connect() as connection:
+                connection.exec_driver_sql("PRAGMA journal_mode = WAL").close()
+            return
+        except DBAPIError as error:
+            if "locked" not in str(error.orig) or time.monotonic() > deadline:
+                raise
+            time.sleep(0.02)

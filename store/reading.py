@@ -1,0 +1,161 @@
+"""Records read back from the database."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, Row, select
+
+from ..rules.verdict import Finding
+from ..shadow.sample import Sample
+from ..wire import Call, Decision, Obj, Request, Usage
+from ..wire.jsonio import loads
+from .blobs import load_request, load_value
+from .database import Database
+from .record import Attempt, Exchange
+from .schema import exchanges, findings, samples
+from .sql import safe_name
+
+
+@dataclass(frozen=True, slots=True)
+class Sighting:
+    """A finding, with when and where it was made. `reason` is empty if no text was kept."""
+
+    at: float
+    exchange: str
+    conversation: str
+    rule: str
+    tool: str
+    action: str
+    reason: str
+
+
+def load_exchange(database: Database, id: str) -> Exchange | None:
+    return next(iter(_exchanges(database, exchanges.c.id == safe_name(id), 1)), None)
+
+
+def load_response(database: Database, response_id: str) -> Exchange | None:
+    """The exchange whose reply had this id."""
+    where = exchanges.c.response_id == safe_name(response_id)
+    return next(iter(_exchanges(database, where, 1)), None)
+
+
+def load_conversation(database: Database, id: str) -> list[Exchange]:
+    """A conversation's exchanges, oldest first."""
+    return _exchanges(database, exchanges.c.conversation == safe_name(id))
+
+
+def load_samples(database: Database, exchange: str) -> list[Sample]:
+    """An exchange's samples, with their decisions and requests."""
+    with database.read() as connection:
+        rows = connection.execute(select(samples).where(samples.c.exchange == safe_name(exchange)))
+        return [
+            _sample(
+                row,
+                _decision(load_value(connection, row.decision)) if row.decision else None,
+                _request(connection, row.request),
+            )
+            for row in rows.all()
+        ]
+
+
+def latest_samples(connection: Connection, limit: int | None = None) -> list[Sample]:
+    """Samples without their texts: all, or about `limit`, as an exchange's are never parted."""
+    query = select(samples).order_by(samples.c.at)
+    if limit is not None:
+        edge = select(samples.c.at).order_by(samples.c.at.desc()).offset(limit - 1).limit(1)
+        query = query.where(samples.c.at >= (connection.scalar(edge) or 0.0))
+    return [_sample(row) for row in connection.execute(query)]
+
+
+def latest_findings(connection: Connection, limit: int) -> list[Sighting]:
+    last = select(findings).order_by(findings.c.at.desc()).limit(limit).subquery()
+    query = (
+        select(last, exchanges.c.conversation)
+        .join(exchanges, exchanges.c.id == last.c.exchange)
+        .order_by(last.c.at.desc(), last.c.exchange, last.c.attempt, last.c.position)
+    )
+    return [
+        Sighting(r.at, r.exchange, r.conversation, r.rule, r.tool, r.action, r.reason or "")
+        for r in connection.execute(query)
+    ]
+
+
+def _exchanges(
+    database: Database, where: ColumnElement[bool], limit: int | None = None
+) -> list[Exchange]:
+    with database.read() as connection:
+        query = select(exchanges).where(where).order_by(exchanges.c.at).limit(limit)
+        return [_exchange(connection, row) for row in connection.execute(query).all()]
+
+
+def _exchange(connection: Connection, row: Row[Any]) -> Exchange:
+    attempts, delivered = load_value(connection, row.answers) if row.answers else ((), None)
+    return Exchange(
+        id=row.id,
+        started_at=row.at,
+        api=row.api,
+        path=row.path,
+        mode=row.mode,
+        model=row.model,
+        streamed=row.streamed,
+        status=row.status,
+        error=row.error,
+        duration_ms=row.duration_ms,
+        conversation=row.conversation,
+        tag=row.tag,
+        request=_request(connection, row.request),
+        shaken=_request(connection, row.shaken),
+        applied=_names(row.applied),
+        seed=None if row.seed is None else int(row.seed),
+        attempts=[_attempt(attempt) for attempt in attempts],
+        delivered=_decision(delivered) if delivered else None,
+        blocked=row.blocked,
+        unchecked=_names(row.unchecked),
+        usage=Usage(row.input_tokens, row.output_tokens),
+        response_id=row.response_id or "",
+    )
+
+
+def _sample(
+    row: Row[Any], decision: Decision | None = None, request: Request | None = None
+) -> Sample:
+    return Sample(
+        exchange=row.exchange,
+        conversation=row.conversation,
+        arm=row.arm,
+        name=row.name,
+        model=row.model,
+        tool=row.tool,
+        turn=row.turn,
+        expect=row.expect,
+        error=row.error,
+        parameters=_names(row.parameters),
+        picked_distractor=row.picked_distractor,
+        failure=row.failure,
+        usage=Usage(row.input_tokens, row.output_tokens),
+        decision=decision,
+        request=request,
+    )
+
+
+def _attempt(fields: Obj) -> Attempt:
+    repaired = fields["repaired"]
+    return Attempt(
+        _decision(fields["decision"]),
+        tuple(Finding(**finding) for finding in fields["findings"]),
+        None if repaired is None else tuple(Call(**call) for call in repaired),
+        tuple(fields["picked"]),
+    )
+
+
+def _decision(fields: Obj) -> Decision:
+    calls = tuple(Call(**call) for call in fields["calls"])
+    return Decision(calls, fields["text"], fields["cut_off"])
+
+
+def _request(connection: Connection, name: bytes | None) -> Request | None:
+    return load_request(connection, name) if name else None
+
+
+def _names(listed: str | None) -> tuple[str, ...]:
+    return tuple(loads(listed)) if listed else ()

@@ -1,0 +1,168 @@
+"""The tables, the same on SQLite and Postgres. A change here needs a migration.
+
+Times are seconds since the epoch. Whatever a person or a model wrote is in `blobs`, or in a column
+that may be empty, so that records can be kept without it. There are no foreign keys: every table
+has a time by which its old rows can be deleted on their own.
+"""
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+)
+
+REVISION = "0001"
+VERSION_TABLE = "toolshake_version"
+
+metadata = MetaData()
+
+blobs = Table(
+    "blobs",
+    metadata,
+    Column("hash", LargeBinary, primary_key=True),
+    Column("used_at", Double, nullable=False),
+    Column("data", LargeBinary, nullable=False),
+)
+
+# `request`, `shaken` and `answers` are hashes of blobs. `continues` and `state` are the marks of
+# the conversation before and after the exchange. `applied` and `unchecked` are JSON lists.
+exchanges = Table(
+    "exchanges",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("at", Double, nullable=False),
+    Column("conversation", Text, nullable=False),
+    Column("continues", Text),
+    Column("state", Text),
+    Column("response_id", Text),
+    Column("api", Text, nullable=False),
+    Column("path", Text, nullable=False),
+    Column("mode", Text, nullable=False),
+    Column("model", Text, nullable=False),
+    Column("tag", Text, nullable=False),
+    Column("streamed", Boolean, nullable=False),
+    Column("status", Integer, nullable=False),
+    Column("error", Text, nullable=False),
+    Column("duration_ms", Double, nullable=False),
+    Column("seed", Text),
+    Column("applied", Text),
+    Column("unchecked", Text),
+    Column("attempts", Integer, nullable=False),
+    Column("repaired", Boolean, nullable=False),
+    Column("recovered", Boolean, nullable=False),
+    Column("blocked", Boolean, nullable=False),
+    Column("input_tokens", BigInteger, nullable=False),
+    Column("output_tokens", BigInteger, nullable=False),
+    Column("request", LargeBinary),
+    Column("shaken", LargeBinary),
+    Column("answers", LargeBinary),
+    Index("exchanges_at", "at"),
+    Index("exchanges_conversation", "conversation", "at"),
+    Index("exchanges_state", "state", "at"),
+    Index("exchanges_response_id", "response_id"),
+)
+
+calls = Table(
+    "calls",
+    metadata,
+    Column("exchange", Text, primary_key=True),
+    Column("attempt", Integer, primary_key=True),
+    Column("position", Integer, primary_key=True),
+    Column("at", Double, nullable=False),
+    Column("tool", Text, nullable=False),
+    Column("arguments", Text),
+    Column("flagged", Boolean, nullable=False),
+    Index("calls_tool", "tool", "at"),
+)
+
+# `call` is the position of the call in its attempt, or null for the reply as a whole.
+findings = Table(
+    "findings",
+    metadata,
+    Column("exchange", Text, primary_key=True),
+    Column("attempt", Integer, primary_key=True),
+    Column("position", Integer, primary_key=True),
+    Column("at", Double, nullable=False),
+    Column("call", Integer),
+    Column("rule", Text, nullable=False),
+    Column("tool", Text, nullable=False),
+    Column("action", Text, nullable=False),
+    Column("undecided", Boolean, nullable=False),
+    Column("reason", Text),
+    Column("evidence", Text),
+    Index("findings_at", "at"),
+    Index("findings_rule", "rule", "at"),
+)
+
+samples = Table(
+    "samples",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("at", Double, nullable=False),
+    Column("exchange", Text, nullable=False),
+    Column("conversation", Text, nullable=False),
+    Column("arm", Text, nullable=False),
+    Column("name", Text, nullable=False),
+    Column("model", Text, nullable=False),
+    Column("tool", Text, nullable=False),
+    Column("turn", Integer, nullable=False),
+    Column("expect", Text),
+    Column("error", Text),
+    Column("parameters", Text),
+    Column("picked_distractor", Boolean, nullable=False),
+    Column("failure", Text, nullable=False),
+    Column("input_tokens", BigInteger, nullable=False),
+    Column("output_tokens", BigInteger, nullable=False),
+    Column("decision", LargeBinary),
+    Column("request", LargeBinary),
+    Index("samples_at", "at"),
+    Index("samples_exchange", "exchange"),
+    Index("samples_conversation", "conversation"),
+)
+
+# Running totals, from which intervals learn how the trials cluster. `at` is the latest exchange.
+conversations = Table(
+    "conversations",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("at", Double, nullable=False),
+    Column("exchanges", BigInteger, nullable=False),
+    Column("calls", BigInteger, nullable=False),
+    Column("findings", BigInteger, nullable=False),
+    Column("retried", BigInteger, nullable=False),
+    Column("distracted", BigInteger, nullable=False),
+    Index("conversations_at", "at"),
+)
+
+# Runs of exchanges whose start one process didn't see. A thread is its own `conversation` until
+# the exchange that it `continues` is found.
+threads = Table(
+    "threads",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("at", Double, nullable=False),
+    Column("continues", Text),
+    Column("conversation", Text, nullable=False),
+    Index("threads_continues", "continues"),
+    Index("threads_conversation", "conversation"),
+)
+
+# Counts by the hour, so that a report never scans the exchanges. `Kind` names what is counted.
+tallies = Table(
+    "tallies",
+    metadata,
+    Column("hour", BigInteger, primary_key=True),
+    Column("kind", Text, primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("tool", Text, primary_key=True),
+    Column("model", Text, primary_key=True),
+    Column("tag", Text, primary_key=True),
+    Column("n", BigInteger, nullable=False),
+)
