@@ -2,6 +2,8 @@
 
 import typer
 
+from .report import report
+
 app = typer.Typer(
     name="toolshake",
     no_args_is_help=True,
@@ -14,6 +16,9 @@ app = typer.Typer(
 @app.callback()
 def _root() -> None:
     """Guard, shake and measure an LLM agent's tool calls. Start with `toolshake demo`."""
+
+
+app.command()(report)
 
 
 def main() -> None:

@@ -1,0 +1,41 @@
+"""The overview as one HTML document that loads nothing else."""
+
+import base64
+import hashlib
+from importlib.resources import files
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from . import wording
+from .summary import STAND_IN_NOTE, Summary
+
+_STYLE = (files("toolshake.dashboards") / "static" / "style.css").read_text("utf-8")
+_STYLE_HASH = base64.b64encode(hashlib.sha256(_STYLE.encode()).digest()).decode()
+
+# No script runs, and the one style sheet is allowed by its hash.
+CONTENT_POLICY = (
+    f"default-src 'none'; style-src 'sha256-{_STYLE_HASH}'; img-src data:; "
+    "base-uri 'none'; form-action 'none'"
+)
+
+_templates = Environment(
+    loader=PackageLoader("toolshake.dashboards"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_templates.filters.update(text=wording.printable, number="{:,}".format, share="{:.2%}".format)
+
+
+def render_page(summary: Summary, *, root: str | None = None, origin: str = "") -> str:
+    """`root` is the path under which a live page is served, and `origin` its scheme and host."""
+    return _templates.get_template("overview.html").render(
+        summary=summary,
+        say=wording,
+        root=root,
+        origin=origin or "http://127.0.0.1:8787",
+        style=_STYLE,
+        policy=CONTENT_POLICY,
+        stand_in_note=STAND_IN_NOTE,
+    )
