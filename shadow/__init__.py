@@ -1,0 +1,8 @@
+"""Comparing decisions, the statistics, and the experiment that sends controls and variants."""
+
+from .consistency import Consistency, summarize
+from .runner import Shadows
+from .sample import Sample
+from .settings import ShadowSettings
+
+__all__ = ["Consistency", "Sample", "ShadowSettings", "Shadows", "summarize"]

@@ -1,0 +1,148 @@
+"""The experiment for one request: controls and variants, each compared with a reference.
+
+Live shadows and offline runs share it. They differ in where the reference comes from, and in the
+`Model` that they pass, which is the place for pacing, retries and budgets.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from ..perturbers import Shaken, Shaker
+from ..upstream.errors import Model, UpstreamError
+from ..wire import Decision, Reply, Request
+from ..wire.jsonio import omit
+from .compare import compare
+from .sample import Arm, Sample
+
+
+@dataclass(frozen=True, slots=True)
+class Subject:
+    """A request, and the decision that its samples are compared with."""
+
+    exchange: str
+    conversation: str
+    request: Request
+    reference: Decision
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    """One request to send."""
+
+    arm: Arm
+    name: str
+    shaken: Shaken
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    """What to send, in order, and a short reason for each part that was left out."""
+
+    questions: tuple[Question, ...] = ()
+    skipped: tuple[str, ...] = ()
+
+
+class Experiment:
+    """Each perturber makes its own variant, so that a flip has one cause.
+
+    An unknown name, or a perturber that leaves the request as it is, raises `ValueError` here.
+    """
+
+    def __init__(self, names: Sequence[str], *, seed: int = 0, repeats: int = 1) -> None:
+        if repeats < 1:
+            raise ValueError(f"repeats must be at least 1, not {repeats}")
+        self._repeats = repeats
+        self._shakers = {name: Shaker([name], seed) for name in names}
+        for name, shaker in self._shakers.items():
+            if shaker.perturbers[0].family == "transport":
+                raise ValueError(f"{name!r} tests the agent, not the model, so it has no variant")
+
+    async def plan(self, request: Request, conversation: str) -> Plan:
+        """The questions for this request. No model is asked, so a dry run can price them."""
+        if reason := why_no_experiment(request):
+            return Plan(skipped=(reason,))
+        plain = request.for_shadow()
+        questions, skipped = [Question("control", "", Shaken(plain))], list[str]()
+        for name, shaker in self._shakers.items():
+            shaken = await shaker.shake(plain, conversation)
+            if not shaken.applied:
+                skipped.append(f"{name}: {shaken.skipped[name]}")
+            elif _breaks_signature(plain, shaken.request):
+                skipped.append(f"{name}: would edit what signed reasoning is bound to")
+            else:
+                questions.append(Question("variant", name, shaken))
+        # The arms take turns, so that drift at the provider touches them alike.
+        return Plan(tuple(questions) * self._repeats, tuple(skipped))
+
+
+def why_no_experiment(request: Request) -> str:
+    """Why nothing can be learnt, or safely sent, for this request. Empty if it can."""
+    if reason := request.why_no_shadow():
+        return reason
+    if not request.tools:
+        return "the request has no tools"
+    # All text replies agree, so these requests would only dilute the rates.
+    return "tool_choice forbids calls" if request.tool_choice.mode == "none" else ""
+
+
+async def ask(subject: Subject, question: Question, model: Model) -> Sample:
+    """Send one question and judge the answer. An `UpstreamError` gives a failed sample."""
+    shaken, reference = question.shaken, subject.reference
+    sample = Sample(
+        subject.exchange,
+        subject.conversation,
+        question.arm,
+        question.name,
+        model=shaken.request.model,
+        tool=reference.calls[0].name if reference.calls else "",
+        turn=sum(message.role == "assistant" for message in subject.request.messages),
+        expect=shaken.expect,
+        request=shaken.request if question.arm == "variant" else None,
+    )
+    try:
+        reply = await model(shaken.request)
+    except UpstreamError as error:
+        return replace(sample, failure=f"upstream status {error.status}")
+    if failure := _why_no_answer(reply):
+        return replace(sample, failure=failure, usage=reply.usage)
+    decision = _with_real_names(reply.decision, shaken)
+    difference = compare(reference, decision, subject.request.tools)
+    return replace(
+        sample,
+        error=difference.error if difference else None,
+        parameters=difference.parameters if difference else (),
+        picked_distractor=any(call.name in shaken.distractors for call in reply.decision.calls),
+        usage=reply.usage,
+        decision=decision,
+    )
+
+
+def is_undecided(decision: Decision) -> bool:
+    """Whether the model ran out of tokens, as when thinking, before it said or called anything."""
+    return decision.cut_off and not decision.calls and not decision.text.strip()
+
+
+def _why_no_answer(reply: Reply) -> str:
+    if reply.error:
+        return "the upstream reported an error"
+    if reply.unread or not reply.choices:
+        return "the reply could not be read"
+    return "cut off before a decision" if is_undecided(reply.decision) else ""
+
+
+def _with_real_names(decision: Decision, shaken: Shaken) -> Decision:
+    calls = tuple(
+        call if call.namespace else replace(call, name=shaken.renamed.get(call.name, call.name))
+        for call in decision.calls
+    )
+    return replace(decision, calls=calls)
+
+
+def _breaks_signature(request: Request, variant: Request) -> bool:
+    """Whether the variant changes the tools, the system prompt or a message before a signed one."""
+    end = max((message.position + 1 for message in request.messages if message.signed), default=0)
+    key = request.history_key
+    return end > 0 and (
+        request.entries[:end] != variant.entries[:end]
+        or omit(request.body, key) != omit(variant.body, key)
+    )

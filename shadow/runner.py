@@ -1,0 +1,173 @@
+"""Live shadows: a bounded queue of experiments, worked off the request path."""
+
+import asyncio
+from collections import deque
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import structlog
+
+from ..upstream.errors import Model, UpstreamError
+from ..wire import Decision, Reply, Request
+from ..wire.jsonio import digest
+from .budget import Budget
+from .experiment import Experiment, Subject, ask, is_undecided, why_no_experiment
+from .pacing import Pacer
+from .sample import Sample
+from .settings import ShadowSettings
+
+log = structlog.get_logger()
+
+QUEUE_LIMIT = 500
+DROPPED = "dropped_shadow"
+SKIPPED = "skipped_shadow"
+_NO_BUDGET = "over the token budget"
+
+
+class Shadows:
+    """Runs the experiment on a share of the conversations. All calls come from one event loop.
+
+    `on_samples` gets each request's samples together. `count` gets a kind and a reason for all
+    that was dropped or skipped. While `busy()` is true, no shadow request starts. A bad name in
+    `shadow_with` raises `ValueError` here.
+    """
+
+    def __init__(
+        self,
+        settings: ShadowSettings,
+        *,
+        seed: int,
+        on_samples: Callable[[Sequence[Sample]], None],
+        count: Callable[[str, str], None],
+        busy: Callable[[], bool] = lambda: False,
+    ) -> None:
+        self._settings = settings
+        self._seed = seed
+        self._on_samples = on_samples
+        self._counter = count
+        self._experiment = Experiment(
+            settings.shadow_with, seed=seed, repeats=settings.shadow_repeats
+        )
+        self._budget = Budget(settings.shadow_budget, settings.shadow_budget_period_s)
+        self._pacer = Pacer(busy)
+        self._queue: deque[tuple[Subject, Model]] = deque()
+        self._workers: set[asyncio.Task[None]] = set()
+
+    def covers(self, conversation: str) -> bool:
+        """Whether this conversation is shadowed: the same on every turn and in every process."""
+        rate = self._settings.shadow
+        return rate > 0 and int(digest([self._seed, "shadow", conversation])[:8], 16) < rate * 2**32
+
+    def offer(
+        self,
+        exchange_id: str,
+        conversation: str,
+        request: Request,
+        reference: Decision,
+        model: Model,
+    ) -> None:
+        """Queue an exchange, if its conversation is shadowed. It never waits and never raises."""
+        try:
+            if self.covers(conversation):
+                self._enqueue(Subject(exchange_id, conversation, request, reference), model)
+        except Exception as error:
+            self._crashed(error)
+
+    async def drain(self, timeout_s: float) -> None:
+        """Wait for the queue to empty. What is left at the timeout is dropped, and counted."""
+        try:
+            async with asyncio.timeout(timeout_s):
+                while self._workers:
+                    await asyncio.wait(self._workers)
+        except TimeoutError:
+            pass
+        finally:
+            while self._queue:
+                self._queue.pop()
+                self._count(DROPPED, "shutdown")
+            workers, self._workers = self._workers, set()
+            for worker in workers:
+                worker.cancel()
+            await asyncio.gather(*workers, return_exceptions=True)
+
+    def _enqueue(self, subject: Subject, model: Model) -> None:
+        if reason := why_no_experiment(subject.request):
+            self._count(SKIPPED, reason)
+        elif is_undecided(subject.reference):
+            self._count(SKIPPED, "the live reply was cut off before a decision")
+        elif self._budget.left <= 0:
+            self._count(SKIPPED, _NO_BUDGET)
+        elif len(self._queue) >= QUEUE_LIMIT:
+            self._count(DROPPED, "queue full")
+        else:
+            if len(self._workers) < self._settings.shadow_concurrency:
+                self._workers.add(asyncio.get_running_loop().create_task(self._work()))
+            self._queue.append((subject, model))
+
+    async def _work(self) -> None:
+        try:
+            while self._queue:
+                try:
+                    await self._run(*self._queue.popleft())
+                except asyncio.CancelledError:
+                    self._count(DROPPED, "shutdown")
+                    raise
+                except Exception as error:
+                    self._crashed(error)
+                # A run of skipped requests never waits, and would hold up live traffic.
+                await asyncio.sleep(0)
+        finally:
+            # Not in a done callback: an offer made before that ran would find no worker.
+            self._workers -= {asyncio.current_task()}
+
+    async def _run(self, subject: Subject, model: Model) -> None:
+        plan = await self._experiment.plan(subject.request, subject.conversation)
+        # All arms or none: a variant without its control is money spent for nothing.
+        holds = [self._budget.estimate(question.shaken.request) for question in plan.questions]
+        if not self._budget.hold(sum(holds)):
+            self._count(SKIPPED, _NO_BUDGET)
+            return
+        paced = partial(self._pacer.ask, partial(self._charged, model))
+        samples: list[Sample] = []
+        try:
+            for reason in plan.skipped:
+                self._count(SKIPPED, reason)
+            for question in plan.questions:
+                if self._budget.left <= 0:  # the estimates were too low
+                    self._count(SKIPPED, _NO_BUDGET)
+                    break
+                samples.append(await ask(subject, question, paced))
+                self._budget.release(holds.pop(0))
+        finally:
+            self._budget.release(sum(holds))
+            if samples:
+                self._deliver(samples)
+
+    async def _charged(self, model: Model, request: Request) -> Reply:
+        try:
+            reply = await model(request)
+        except UpstreamError as error:
+            # A refusal costs nothing, but a request that timed out may well be billed.
+            if error.status in (408, 504):
+                self._budget.charge(request, None)
+            raise
+        self._budget.charge(request, reply)
+        return reply
+
+    def _deliver(self, samples: Sequence[Sample]) -> None:
+        # Contained here, as an error raised during a cancellation would take its place.
+        try:
+            self._on_samples(samples)
+        except Exception as error:
+            self._crashed(error)
+
+    def _crashed(self, error: Exception) -> None:
+        # The type alone: the text of an unknown error may hold a URL or a key.
+        log.warning("shadow crashed", error=type(error).__name__)
+        self._count(SKIPPED, f"crashed with {type(error).__name__}")
+
+    def _count(self, kind: str, reason: str) -> None:
+        try:
+            self._counter(kind, reason)
+        except Exception as error:
+            log.warning("shadow not counted", kind=kind, reason=reason, error=type(error).__name__)

@@ -1,0 +1,45 @@
+"""The shadow keys of toolshake.yaml."""
+
+from typing import Annotated
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+
+def _names(value: object) -> object:
+    """A flag or a variable gives the names as one string."""
+    if isinstance(value, str):
+        return [name.strip() for name in value.split(",") if name.strip()]
+    return value
+
+
+def _not_a_switch(value: object) -> object:
+    # YAML's `shadow: on` would else read as 1, and shadow everything at the user's cost.
+    if value is True:
+        raise ValueError("give a number, not true")
+    return value
+
+
+_Number = BeforeValidator(_not_a_switch)
+
+
+class ShadowSettings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    shadow: Annotated[float, _Number] = Field(
+        default=0.0, ge=0, le=1, description="The share of conversations to shadow."
+    )
+    shadow_with: Annotated[tuple[str, ...], BeforeValidator(_names)] = Field(
+        default=("typos", "distractors"), description="The perturbers that each make a variant."
+    )
+    shadow_repeats: Annotated[int, _Number] = Field(
+        default=1, ge=1, le=100, description="How many controls, and how many of each variant."
+    )
+    shadow_budget: Annotated[int, _Number] = Field(
+        default=2_000_000, ge=0, description="The tokens that one process may spend in a period."
+    )
+    shadow_budget_period_s: Annotated[float, _Number] = Field(
+        default=86_400.0, gt=0, description="The length of the budget's sliding period."
+    )
+    shadow_concurrency: Annotated[int, _Number] = Field(
+        default=2, ge=1, le=1024, description="How many shadow requests may be open at once."
+    )
