@@ -5,11 +5,16 @@ from difflib import get_close_matches
 from importlib.metadata import EntryPoint, entry_points
 
 from .contract import Perturber
+from .distractors import DISTRACTORS
+from .typos import TYPOS
 
 PLUGIN_GROUP = "toolshake.perturbers"
 
 # They run in this order. Those that edit text come first, so that they see only the real tools.
-BUILT_IN: tuple[Perturber, ...] = ()
+BUILT_IN: tuple[Perturber, ...] = (
+    TYPOS,
+    DISTRACTORS,
+)
 
 
 def known_names() -> list[str]:

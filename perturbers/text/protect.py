@@ -1,0 +1,134 @@
+"""Which words of a message may be touched without changing what it asks for.
+
+Values can't be recognised: "fish and chips" and "the who" are values. So this works the other way
+round. A word is safe only if it is on the allow-list, stands alone between spaces, lies outside
+all that is meant word for word, and is placed where it can't be part of a name.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from ...wire import Tool
+from ...wire.jsonio import as_list, as_obj
+from . import vocabulary
+from .verbatim import HIDDEN
+
+_CHUNK = re.compile(r"\S+")
+_LETTERS = re.compile(r"[^\W\d_]+(?:['’][^\W\d_]+)?")
+_CODE_LINE = re.compile(r"^.*(?:[;{}\\]|\s(?:\||&&|=>|->|--?[a-z]+)\s.*)[ \t\r]*$", re.MULTILINE)
+_PUNCTUATION = ".,;:!?"
+# A shorter message is likely to be a bare value, in answer to a question.
+_FEWEST_WORDS = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Word:
+    """A word that is safe to touch, and where it starts in the text."""
+
+    text: str
+    start: int
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.text)
+
+
+def is_english(masked: str) -> bool:
+    """Whether the user's own words are English. Names in other scripts don't count against it."""
+    english = foreign = 0
+    for word in _LETTERS.findall(masked):
+        plain = _plain(word)
+        english += plain in vocabulary.ENGLISH
+        foreign += word in vocabulary.FOREIGN or (word.islower() and not plain.isascii())
+        # Scripts without letter case often have no spaces either, so go by length.
+        foreign += len(word) // 5 if word.lower() == word.upper() else 0
+    return english > foreign
+
+
+def safe_words(masked: str, choices: Iterable[str] = ()) -> tuple[Word, ...]:
+    """The safe words of a masked text, in order. `choices` are values that the tools list."""
+    if len(masked.split()) < _FEWEST_WORDS and HIDDEN not in masked:
+        return ()
+    taken = [line.span() for line in _CODE_LINE.finditer(masked)]
+    for choice in choices:
+        if choice.partition(" ")[0] in masked.lower():
+            pattern = r"\b" + r"\W+".join(map(re.escape, choice.split())) + r"\b"
+            taken += [found.span() for found in re.finditer(pattern, masked, re.IGNORECASE)]
+    return tuple(
+        word
+        for clause, opens_sentence in _clauses(masked)
+        for word in _safe_in(clause, opens_sentence)
+        if not any(start < word.end and word.start < end for start, end in taken)
+    )
+
+
+def listed_choices(tools: Iterable[Tool]) -> tuple[str, ...]:
+    """The tools' enum values that hold a word of the allow-list, as lower-case phrases."""
+    found: set[str] = set()
+    pending: list[object] = [tool.schema for tool in tools]
+    while pending:
+        node = pending.pop()
+        fields = as_obj(node)
+        for value in (*as_list(fields.get("enum")), fields.get("const")):
+            parts = _LETTERS.findall(value.lower()) if isinstance(value, str) else []
+            if any(part in vocabulary.FRAMING or part in vocabulary.CONNECTIVES for part in parts):
+                found.add(" ".join(parts))
+        pending += [*fields.values(), *as_list(node)]
+    return tuple(sorted(found))
+
+
+def _plain(word: str) -> str:
+    return word.lower().replace("’", "'")
+
+
+def _clauses(masked: str) -> Iterator[tuple[list[Word], bool]]:
+    """Each clause's words, and whether it opens a sentence."""
+    clause: list[Word] = []
+    opens_sentence = True
+    for chunk in _CHUNK.finditer(masked):
+        bare = chunk[0].rstrip(_PUNCTUATION)
+        clause.append(Word(bare, chunk.start()))
+        ends_line = masked.startswith(("\n", "\r"), chunk.end())
+        if bare != chunk[0] or ends_line:
+            yield clause, opens_sentence
+            clause, opens_sentence = [], ends_line or chunk[0][-1] in ".?!"
+    yield clause, opens_sentence
+
+
+def _safe_in(clause: list[Word], opens_sentence: bool) -> Iterator[Word]:
+    frame = _frame(clause, opens_sentence)
+    yield from frame
+    for at in range(len(frame), len(clause)):
+        word = clause[at]
+        around = [other.text[:1] for other in clause[max(at - 1, 0) : at + 2] if other is not word]
+        within_name = len(around) == 2 and all(map(str.isupper, around))
+        if word.text in vocabulary.CONNECTIVES and not within_name:
+            yield word
+
+
+def _frame(clause: list[Word], opens_sentence: bool) -> list[Word]:
+    """The allow-listed words that open a clause: "Could you please find" and the like."""
+    frame: list[Word] = []
+    asked = False
+    for word in clause:
+        plain = _plain(word.text)
+        capital_fits = plain.partition("'")[0] == "i" or (opens_sentence and not frame)
+        if plain not in vocabulary.FRAMING:
+            break
+        if not word.text.islower() and not (capital_fits and word.text == word.text.capitalize()):
+            break
+        # What is asked for starts here, and may be named with any words: "the who", "my order".
+        if plain in vocabulary.DETERMINERS and (frame or not opens_sentence):
+            break
+        frame.append(word)
+        asked = asked or plain not in vocabulary.LINKS | vocabulary.DETERMINERS
+    if len(frame) != 1 or _plain(frame[0].text) in vocabulary.POLITENESS:
+        return frame if asked else []
+    # One word makes no frame after a comma, where it may be an item of a list, nor before a
+    # capital, where it may start a name: "Get Out", "Book Depository".
+    following = clause[1].text if len(clause) > 1 else ""
+    starts_name = following[:1].isupper() and not any(word.text.islower() for word in clause[2:4])
+    alone = not following and _plain(frame[0].text) not in vocabulary.LINKS
+    is_determiner = _plain(frame[0].text) in vocabulary.DETERMINERS
+    return [] if not opens_sentence or starts_name or alone or is_determiner else frame

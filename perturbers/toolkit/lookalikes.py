@@ -1,0 +1,148 @@
+"""Tools that would sit well in a toolkit, and that do none of its jobs.
+
+There are two sorts. A sibling action does something else with a real tool's subject, and comes
+from `data/actions.txt`. A sibling subject is another thing of the same domain, and comes from
+`data/domains.txt`. Either is dropped if a real tool so much as mentions its job.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+
+from ...wire import Obj, Tool
+from ...wire.jsonio import as_obj, dumps
+from .naming import KINDS, VALID_NAME, Name, read_name, singular, split_words
+
+_READ_CHARS = 4000  # of each description and schema
+
+
+@dataclass(frozen=True, slots=True)
+class Lookalike:
+    """`model` is the index of the real tool that it imitates. No two offered share a `job`."""
+
+    tool: Tool
+    model: int
+    job: str
+
+
+@dataclass(frozen=True, slots=True)
+class _Pattern:
+    verb: str
+    thing: str
+    description: str
+    parameters: tuple[str, ...]
+    job_words: frozenset[str]
+
+
+def lookalikes(tools: Sequence[Tool]) -> list[Lookalike]:
+    """All the look-alikes for the function tools in this toolkit."""
+    names = {
+        at: read_name(tool)
+        for at, tool in enumerate(tools)
+        if tool.kind == "function" and tool.movable
+    }
+    mentions = [_mentions(tool) for tool in tools]
+    found: list[Lookalike] = []
+    for at, name in names.items():
+        found += _sibling_subjects(tools[at], at, name, frozenset[str]().union(*mentions))
+        related = [said for said in mentions if said.intersection(map(singular, name.subject))]
+        if name.subject:
+            said = mentions[at].union(*related)
+            found += _sibling_actions(tools[at], at, name, name.kind, name.subject, said)
+    if not found:
+        # Names such as `search` or `bash` have no subject, so the tool itself serves as one.
+        for at, name in names.items():
+            if subject := tuple(split_words(tools[at].name[len(name.prefix) :])):
+                found += _sibling_actions(tools[at], at, name, "run", subject, mentions[at])
+    taken = {_spelling(tool.name) for tool in tools}
+    fresh: list[Lookalike] = []
+    for lookalike in found:
+        spelling = _spelling(lookalike.tool.name)
+        if VALID_NAME.fullmatch(lookalike.tool.name) and spelling not in taken:
+            taken.add(spelling)
+            fresh.append(lookalike)
+    return fresh
+
+
+def _sibling_actions(
+    tool: Tool, at: int, name: Name, kind: str, subject: tuple[str, ...], said: frozenset[str]
+) -> Iterator[Lookalike]:
+    phrase = " ".join(subject)
+    for kinds, pattern in _patterns("actions.txt"):
+        if kind in kinds and not pattern.job_words & said:
+            thing = pattern.thing.format(phrase).split()
+            bare = name.order == "no verb" and pattern.verb == "get"
+            title = name.write("" if bare else pattern.verb, thing)
+            yield Lookalike(_write(title, pattern, phrase, tool), at, pattern.thing + pattern.verb)
+
+
+def _sibling_subjects(tool: Tool, at: int, name: Name, said: frozenset[str]) -> Iterator[Lookalike]:
+    topics = set(map(singular, split_words(tool.name)))
+    for triggers, pattern in _patterns("domains.txt"):
+        if triggers & topics and not pattern.job_words & said:
+            verb = name.verb if KINDS.get(name.verb) == KINDS[pattern.verb] else pattern.verb
+            if name.order == "no verb" and KINDS[verb] in ("read", "compute"):
+                verb = ""
+            title = name.write(verb, pattern.thing.split())
+            yield Lookalike(_write(title, pattern, "", tool), at, pattern.thing)
+
+
+def _write(name: str, pattern: _Pattern, subject: str, model: Tool) -> Tool:
+    """Every parameter is required, which with `additionalProperties` meets strict mode."""
+    schema = as_obj(model.schema)
+    camel = any(key[:1].islower() and not key.islower() for key in as_obj(schema.get("properties")))
+    properties: Obj = {}
+    for parameter in pattern.parameters:
+        key, _, kind = parameter.partition(":")
+        words = key.split("_")
+        about = _glossary().get(key) or f"The {' '.join(words)}.".replace(" id.", " ID.")
+        if camel:
+            key = words[0] + "".join(map(str.capitalize, words[1:]))
+        properties[key] = {"type": kind or "string", "description": about}
+        if kind == "array":
+            properties[key]["items"] = {"type": "number"}
+    written: Obj = {"type": "object", "properties": properties, "required": list(properties)}
+    # Some servers refuse this keyword, so use it only where the toolkit does.
+    if schema.get("additionalProperties") is False:
+        written["additionalProperties"] = False
+    return Tool(name, pattern.description.format(subject), written)
+
+
+def _mentions(tool: Tool) -> frozenset[str]:
+    """The words of a tool's name and description, and of its parameters' names and choices."""
+    properties = as_obj(as_obj(tool.schema).get("properties"))
+    choices = dumps([[key, as_obj(value).get("enum")] for key, value in properties.items()])
+    text = f"{tool.name} {tool.description[:_READ_CHARS]} {choices[:_READ_CHARS]!r}"
+    return frozenset(map(singular, split_words(text)))
+
+
+def _spelling(name: str) -> str:
+    return "".join(sorted(map(singular, split_words(name))))
+
+
+def _lines(file: str) -> list[str]:
+    text = (files("toolshake.perturbers") / "data" / file).read_text("utf-8")
+    return [line for line in text.splitlines() if line and not line.startswith("#")]
+
+
+@cache
+def _glossary() -> dict[str, str]:
+    return dict(line.split(" ", 1) for line in _lines("parameters.txt"))
+
+
+@cache
+def _patterns(file: str) -> list[tuple[frozenset[str], _Pattern]]:
+    """Each pattern, with the words of the `[heading]` that it stands under."""
+    heading = frozenset[str]()
+    patterns: list[tuple[frozenset[str], _Pattern]] = []
+    for line in _lines(file):
+        if line.startswith("["):
+            heading = frozenset(line.strip("[]").split())
+            continue
+        name, description, parameters, job = map(str.strip, line.split("|"))
+        verb, thing = name.split(" ", 1)
+        job_words = frozenset(map(singular, job.split()))
+        pattern = _Pattern(verb, thing, description, tuple(parameters.split()), job_words)
+        patterns.append((heading, pattern))
+    return patterns

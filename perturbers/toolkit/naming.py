@@ -1,0 +1,139 @@
+"""A tool's name taken apart: what it does, to what, and in which style it says so."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from ...wire import Tool
+
+VALID_NAME = re.compile(r"[a-zA-Z0-9_-]{1,64}")
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
+
+_VERBS = {
+    "read": "get fetch retrieve read lookup check view show describe return provide obtain",
+    "search": "search find list query browse locate recommend suggest discover",
+    "compute": "calculate calc compute solve estimate convert evaluate determine",
+    "model": "predict analyze analyse classify detect identify compare simulate",
+    "generate": "generate draw plot render compose translate summarize",
+    "book": "book reserve buy purchase order rent",
+    "create": "create add make schedule register insert submit place open",
+    "update": "update modify set change edit rename move assign write",
+    "delete": "delete remove cancel close",
+    "send": "send post share transfer",
+    "run": "run execute play start stop restart perform control",
+}
+KINDS = {verb: kind for kind, verbs in _VERBS.items() for verb in verbs.split()}
+_ALSO_NOUNS = frozenset(
+    """book order schedule list query check view show return estimate plot rent place open set change
+    move close post share transfer run play start stop control purchase reserve update""".split()
+)
+_PREPOSITIONS = frozenset("by for from in on at with to near between using and or of".split())
+_EMPTY = frozenset(
+    """a an the all my new current latest detail details info information data list tool api
+    function calculator calculation generator finder id v""".split()
+)
+_SAME_IN_PLURAL = ("ss", "us", "is", "ics", "news", "series", "species", "gas", "stats", "aws")
+
+
+@dataclass(frozen=True, slots=True)
+class Name:
+    """`prefix` is the text before the verb, as in `crm_`. `subject` is empty if none was found.
+
+    `kind` is the class of the verb, taken from the description where the name has none.
+    """
+
+    prefix: str
+    verb: str
+    subject: tuple[str, ...]
+    kind: str
+    order: Literal["verb first", "verb last", "no verb"]
+    separator: str
+    case: Literal["lower", "upper", "camel", "title"]
+
+    def write(self, verb: str, thing: Sequence[str]) -> str:
+        """Another name in this one's style."""
+        words = [*thing, verb] if self.order == "verb last" else [verb, *thing]
+        words = [word for word in words if word]
+        if self.case == "upper":
+            words = [word.upper() for word in words]
+        elif self.case != "lower":
+            plain = 1 if self.case == "camel" else 0
+            words = words[:plain] + [word.capitalize() for word in words[plain:]]
+        return self.prefix + self.separator.join(words)
+
+
+def split_words(text: str) -> list[str]:
+    return [word.lower() for word in _WORD.findall(text)]
+
+
+def singular(word: str) -> str:
+    if len(word) < 4 or not word.endswith("s") or word.endswith(_SAME_IN_PLURAL):
+        return word
+    if word.endswith("ies") and word not in ("movies", "calories", "cookies"):
+        return word[:-3] + "y"
+    return word[:-2] if word.endswith(("sses", "xes", "ches", "shes", "buses")) else word[:-1]
+
+
+def read_name(tool: Tool) -> Name:
+    name = tool.name.replace(".", "_")
+    found = list(_WORD.finditer(name))
+    words = [word[0].lower() for word in found]
+    described = _described_kind(tool.description[:200])
+    at = _verb_at(words, described)
+    verb = "" if at is None else words[at]
+    if at is None:
+        # A namespace, as in `geo.distance`, stays in front.
+        cut = max(tool.name.rfind("."), tool.name.rfind("__") + 1 if "__" in name else -1) + 1
+        order, rest = "no verb", split_words(name[cut:])
+    elif at == len(words) - 1 and at > 0:
+        order, cut, rest = "verb last", 0, words[:at]
+    else:
+        order, cut, rest = "verb first", found[at].start(), words[at + 1 :]
+    # `find_roots` computes, whatever its name says.
+    kind = KINDS.get(verb, described or "run")
+    if described in ("compute", "model") and kind in ("read", "search", "run", "create"):
+        kind = described
+    own = name[cut:]
+    separator = next((mark for mark in "_-" if mark in own), "")
+    if own.isupper():
+        case, separator = "upper", separator or "_"
+    elif own[:1].isupper():
+        case = "title"
+    elif own.islower() or separator:
+        case, separator = "lower", separator or ("-" if "-" in name else "_")
+    else:
+        case = "camel"
+    return Name(name[:cut], verb, _subject(rest), kind, order, separator, case)
+
+
+def _described_kind(description: str) -> str:
+    words = [singular(word) for word in split_words(description)[:4]]
+    return next((KINDS[word] for word in words if word in KINDS), "")
+
+
+def _verb_at(words: list[str], described: str) -> int | None:
+    verbs = [at for at, word in enumerate(words) if word in KINDS]
+    sure = [at for at in verbs if words[at] not in _ALSO_NOUNS]
+    # `order_status` looks something up, and `order_pizza` doesn't.
+    looks = {"read", "search"}
+    likely = [
+        at
+        for at in verbs
+        if KINDS[words[at]] == described
+        or {KINDS[words[at]], described} <= looks
+        or (at == 0 and (KINDS[words[at]] in looks or described not in (*looks, "compute")))
+    ]
+    return next(iter(sure + likely), None)
+
+
+def _subject(words: list[str]) -> tuple[str, ...]:
+    kept: list[str] = []
+    for word in words:
+        if word in _PREPOSITIONS and not (kept and word in ("of", "to")):
+            break
+        if word not in _EMPTY and not word.isdigit() and word not in kept:
+            kept.append(word)
+    while kept and kept[-1] in _PREPOSITIONS:
+        kept.pop()
+    return (*kept[:-1], singular(kept[-1])) if kept else ()
