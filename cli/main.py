@@ -2,6 +2,7 @@
 
 import typer
 
+from .demo import demo
 from .report import report
 
 app = typer.Typer(
@@ -18,6 +19,7 @@ def _root() -> None:
     """Guard, shake and measure an LLM agent's tool calls. Start with `toolshake demo`."""
 
 
+app.command()(demo)
 app.command()(report)
 
 

@@ -19,7 +19,7 @@ from .slips import slip
 from .values import Reader
 from .words import spoken
 
-_FITS = 0.25  # the least similarity at which a tool is worth calling
+_FITS = 0.18  # the least similarity at which a tool is worth calling
 _RIVAL = 0.85  # a tool this close to the best one is worth a try when the best one has failed
 _GIVES_UP = 3  # failed calls for one message of the user
 _COUNTED = 100_000  # distinct requests whose repeats are remembered

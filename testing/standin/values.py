@@ -190,7 +190,7 @@ def _fits(mention: Mention, kind: str, schema: Obj) -> bool:
         return mention.kind == "number" and (kind == "number" or "." not in mention.text)
     if pattern := as_text(schema.get("pattern")):
         try:
-            return regex.search(pattern, mention.text, timeout=0.01) is not None
+            return regex.compile(pattern).search(mention.text, timeout=0.01) is not None
         except (regex.error, TimeoutError):
             return False
     if kind == "id":
@@ -232,7 +232,7 @@ def _option(options: list[Any], text: str) -> Any:
         return sum(recognise(word, heard)[1] for word in own) / len(own), len(own)
 
     best = max(options, key=fit)
-    return best if fit(best)[0] >= 0.5 else None
+    return best if fit(best)[0] > 0.5 else None
 
 
 def _flag(name: str, text: str) -> bool | None:

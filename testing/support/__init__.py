@@ -2,6 +2,7 @@
 
 from .agent import SupportAgent
 from .customers import Customer, customers
+from .play import NoAnswerError, play
 from .shop import TOOLS, Shop
 
-__all__ = ["TOOLS", "Customer", "Shop", "SupportAgent", "customers"]
+__all__ = ["TOOLS", "Customer", "NoAnswerError", "Shop", "SupportAgent", "customers", "play"]
