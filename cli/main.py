@@ -2,6 +2,7 @@
 
 import typer
 
+from .check import check
 from .demo import demo
 from .report import report
 
@@ -21,6 +22,7 @@ def _root() -> None:
 
 app.command()(demo)
 app.command()(report)
+app.command()(check)
 
 
 def main() -> None:

@@ -18,6 +18,8 @@ from typing import IO, Any, TypeAlias, cast
 
 import yaml
 
+from .wording import printable
+
 Source: TypeAlias = str | os.PathLike[str]
 
 MAX_VALUE_CHARS = 256 * 2**20
@@ -37,8 +39,7 @@ class InputError(Exception):
 
     def __str__(self) -> str:
         where = file_label(self.path) + (f", line {self.line}" if self.line else "")
-        text = f"{where}: {self.problem}"
-        return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+        return printable(f"{where}: {self.problem}")
 
 
 def file_label(path: Source) -> str:

@@ -51,6 +51,7 @@ class Conversation:
     decision: Decision
     deadline: Deadline = field(default_factory=lambda: Deadline(1.0))
     known_history: Sequence[Message] | None = None
+    tools_known: bool = True
     _parsed: dict[Call, Obj] = field(default_factory=dict[Call, Obj], init=False, repr=False)
 
     @property

@@ -29,11 +29,13 @@ class Verdict:
     """The findings, and a short reason for each check that could not be made.
 
     `out_of_time` says that a check was given up for lack of time, so more time could decide it.
+    `unchecked_calls` has the index of each call that missed a check.
     """
 
     findings: tuple[Finding, ...] = ()
     unchecked: tuple[str, ...] = ()
     out_of_time: bool = False
+    unchecked_calls: tuple[int, ...] = ()
 
     @property
     def blocking(self) -> tuple[Finding, ...]:

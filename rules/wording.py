@@ -10,6 +10,11 @@ def clip(text: str, limit: int = 80) -> str:
     return text if len(text) <= limit else text[: limit - 3] + "..."
 
 
+def printable(text: str) -> str:
+    """The text on one line, with control codes and lone surrogates spelled out."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
 def quote(value: object, limit: int = 80) -> str:
     """A value as the model would write it, cut to a length that fits a sentence."""
     value = value[:limit] if isinstance(value, str) else value

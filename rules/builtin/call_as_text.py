@@ -2,7 +2,7 @@
 
 This happens when a server's parser misses the model's own call syntax. Two kinds of evidence
 count: a chat template's marker with a call after it, outside quoted code; or a call to an offered
-tool that stands by itself at the start or end of the reply.
+tool that stands by itself at the start or end of the reply, and is not shown as an example.
 """
 
 import re
@@ -28,7 +28,7 @@ _JSON_CALL = re.compile(_JSON_NAME)
 _MARKED = re.compile(
     r"(?:<\|?(?:tool_?calls?|function_?calls?|tool_use|python_tag|tool_call_start)\|?>"
     r"|\[TOOL_(?:CALLS|REQUEST)\]|<\|START_ACTION\|>|\bfunctools(?=\[))\s*"
-    rf"(?:[\[{{][^<]{{0,2000}}?{_JSON_NAME}|\[?{_NAME}\s*(?:[({{]|\[ARGS\]|<arg_key>))"
+    rf"(?:[\[{{][^<]{{0,400}}?{_JSON_NAME}|\[?{_NAME}(?:\(|\[ARGS\]|\s*(?:\{{|<arg_key>)))"
     rf"|<function={_NAME}[>{{]"
     rf"""|<(?:\w+:)?invoke name=["']{_NAME}["']"""
     rf"|<｜tool▁call▁begin｜>(?:function<｜tool▁sep｜>)?{_NAME}"
@@ -38,7 +38,11 @@ _MARKED = re.compile(
 _REACT = re.compile(rf"^Action: *{_NAME} *\r?\nAction Input:", re.MULTILINE)
 _PYTHONIC = re.compile(rf"\[?(?:print\()?{_NAME}\((?:\s*(?:\w+\s*=|\{{).*)?\){{1,2}}\]?", re.DOTALL)
 _CODE = re.compile(r"```.*?```|`[^`\n]*`", re.DOTALL)
-_FENCED = re.compile(r"```(?:json|xml|tool_code|tool_calls?)?\s*\n(.*)```", re.DOTALL)
+_CALL_LANGUAGES = ("", "json", "xml", "tool_code", "tool_call", "tool_calls")
+_SHOWING = re.compile(
+    r"\b(?:examples?|samples?|e\.g|formats?|like|would|could|you can|payload|syntax|sent|called)\b",
+    re.IGNORECASE,
+)
 _THOUGHT_END = "</think>"
 
 
@@ -57,8 +61,11 @@ def check(call: Call | None, conversation: Conversation) -> Iterator[Finding]:
 
 
 def _leaked(text: str, tools: Collection[str]) -> str:
-    if fenced := _FENCED.fullmatch(text):
-        text = fenced[1].strip()
+    if text.endswith("```") and text.count("```") == 2:
+        lead, block, _ = text.split("```")
+        language, _, code = block.partition("\n")
+        if language.strip().lower() in _CALL_LANGUAGES and not _SHOWING.search(lead):
+            return _leaked(code.strip(), tools) or _leaked(lead.strip(), tools)
     prose = _CODE.sub("", text)
     if any(sign in prose for sign in ("<", "[", "to=")) and (marked := _MARKED.search(prose)):
         return next(filter(None, marked.groups()))
@@ -74,7 +81,9 @@ def _json_call(prose: str) -> re.Match[str] | None:
     """The name in a JSON call that opens the reply, or that ends it from a line of its own."""
     if not prose.startswith(("{", "[{", "[\n", "[ ")):
         start = prose.find("\n{") if prose.endswith("}") else prose.find("\n[")
-        prose = prose[start:] if start >= 0 and prose.endswith(("}", "]")) else ""
+        if start < 0 or not prose.endswith(("}", "]")) or _SHOWING.search(prose, 0, start):
+            return None
+        prose = prose[start:]
     if not _JSON_ARGUMENTS.search(prose) or _DECLARATION.search(prose):
         return None
     return _JSON_CALL.search(prose)

@@ -14,7 +14,7 @@ def check(call: Call | None, conversation: Conversation) -> Iterator[Finding]:
     request = conversation.request
     if call is None or request.tool_for(call):
         return
-    if request.open_toolset and call.name:
+    if (request.open_toolset or not conversation.tools_known) and call.name:
         raise Unchecked("the tool's declaration is not known")
     names = [_full_name(tool.namespace, tool.name) for tool in request.tools]
     name = _full_name(call.namespace, call.name)

@@ -31,7 +31,7 @@ def named_draft(schema: object) -> str:
 def dialect(draft: str) -> Any:
     base = _DRAFTS[draft]
     keywords: dict[str, Keyword] = {
-        name: _timed(OVERRIDES.get(name, keyword)) for name, keyword in base.VALIDATORS.items()
+        name: _timed(OVERRIDES.get(name) or keyword) for name, keyword in base.VALIDATORS.items()
     }
     extended = cast(Any, validators).extend(base, keywords)
     fields = [(field.name, field.alias) for field in attrs.fields(extended) if field.init]

@@ -42,6 +42,8 @@ def _sentence(failure: ValidationError) -> str:
         names = list(as_obj(schema.get("properties")))
         allowed = f" The parameters here are {listing(names)}." if names else ""
         return f"{_place(path)} is not allowed.{suggestion(path[-1], names) or allowed}"
+    if keyword == "unevaluatedItems":
+        return f"{_place(path)} is one item too many."
     if keyword in ("anyOf", "oneOf") and error.context:
         # Where one alternative has the right type, its own complaint is the useful one.
         wrong = [sub for sub in error.context if sub.validator == "type" and not sub.relative_path]

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 from jsonschema import ValidationError
 
 from ...wire import Obj
-from ...wire.jsonio import as_list, as_obj
+from ...wire.jsonio import as_list, as_obj, omit
 from ..rule import Deadline
 from .patterns import matches
 
@@ -38,11 +38,31 @@ def additional_properties(validator: Any, wanted: Any, instance: Any, schema: Ob
 
 
 def unevaluated_properties(validator: Any, wanted: Any, instance: Any, schema: Obj) -> Errors:
-    if fields := as_obj(instance):
-        seen = _evaluated(validator, fields, {**schema, "unevaluatedProperties": None})
-        for key in fields:
-            if key not in seen:
-                yield from _extra(validator, wanted, fields, key)
+    left = list(as_obj(instance))
+    for _, part in _in_place(validator, instance, omit(schema, "unevaluatedProperties")):
+        if not left or "additionalProperties" in part or "unevaluatedProperties" in part:
+            return
+        left = [key for key in left if not _declared(key, part)]
+    for key in left:
+        yield from _extra(validator, wanted, instance, key)
+
+
+def unevaluated_items(validator: Any, wanted: Any, instance: Any, schema: Obj) -> Errors:
+    left = range(len(as_list(instance)))
+    for inner, part in _in_place(validator, instance, omit(schema, "unevaluatedItems")):
+        listed = isinstance(part.get("items"), list)
+        if (
+            not left
+            or "unevaluatedItems" in part
+            or ("additionalItems" if listed else "items") in part
+        ):
+            return
+        taken = len(part["items"] if listed else part.get("prefixItems", ()))
+        left = [at for at in left if at >= taken]
+        if "contains" in part:
+            left = [at for at in left if not _holds(inner, instance[at], part["contains"])]
+    for at in left:
+        yield from _extra(validator, wanted, instance, at)
 
 
 def required(validator: Any, wanted: list[str], instance: Any, schema: Obj) -> Errors:
@@ -89,38 +109,37 @@ def _declared(key: str, schema: Obj) -> bool:
     return any(matches(source, key, deadline) for source in schema.get("patternProperties", ()))
 
 
-def _extra(validator: Any, wanted: Any, instance: Obj, key: str) -> Errors:
+def _extra(validator: Any, wanted: Any, instance: Any, key: str | int) -> Errors:
     if wanted is False:
         yield ValidationError("is not allowed", path=[key])
     else:
         yield from validator.descend(instance[key], wanted, path=key)
 
 
-def _evaluated(validator: Any, instance: Obj, subschema: Any) -> set[str]:
-    """The keys that a schema accounts for, by itself or through those that apply in its place."""
+def _holds(validator: Any, instance: Any, schema: Any) -> bool:
+    return next(validator.descend(instance, schema), None) is None
+
+
+def _in_place(validator: Any, instance: Any, subschema: Any) -> Iterator[tuple[Any, Obj]]:
+    """A schema and all that apply to the same value through it, each with its validator."""
     DEADLINE.get().remaining_s()
     schema = as_obj(subschema)
-    if "additionalProperties" in schema or schema.get("unevaluatedProperties") is not None:
-        return set(instance)
-    keys = {key for key in instance if _declared(key, schema)}
-
-    def holds(branch: Any) -> bool:
-        return next(validator.descend(instance, branch), None) is None
-
-    branches = [*filter(holds, [*schema.get("anyOf", ()), *schema.get("oneOf", ())])]
+    yield validator, schema
+    options = [*schema.get("anyOf", ()), *schema.get("oneOf", ())]
+    branches = [option for option in options if _holds(validator, instance, option)]
     branches += schema.get("allOf", ())
-    branches += [sub for key, sub in schema.get("dependentSchemas", {}).items() if key in instance]
+    dependent = schema.get("dependentSchemas", {})
+    branches += [dependent[key] for key in dependent if key in as_obj(instance)]
     if "if" in schema:
-        taken = ("if", "then") if holds(schema["if"]) else ("else",)
+        taken = ("if", "then") if _holds(validator, instance, schema["if"]) else ("else",)
         branches += [schema.get(key) for key in taken]
     for branch in branches:
-        keys |= _evaluated(validator, instance, branch)
+        yield from _in_place(validator, instance, branch)
     for key in ("$ref", "$dynamicRef", "$recursiveRef"):
         if key in schema:
             target = validator._resolver.lookup(schema[key])
             inner = validator.evolve(schema=target.contents, _resolver=target.resolver)
-            keys |= _evaluated(inner, instance, target.contents)
-    return keys
+            yield from _in_place(inner, instance, target.contents)
 
 
 OVERRIDES: dict[str, Keyword] = {
@@ -130,6 +149,7 @@ OVERRIDES: dict[str, Keyword] = {
     "pattern": pattern,
     "patternProperties": pattern_properties,
     "required": required,
+    "unevaluatedItems": unevaluated_items,
     "unevaluatedProperties": unevaluated_properties,
     "uniqueItems": unique_items,
 }

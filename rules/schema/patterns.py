@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from typing import Any
 
 import regex
 
@@ -37,7 +38,7 @@ def matches(pattern: str, text: str, deadline: Deadline) -> bool:
 
 
 @lru_cache(maxsize=512)
-def _slot(pattern: str) -> list[regex.Pattern[str]]:
+def _slot(pattern: str) -> list[Any]:
     """A place in a bounded cache, which stays empty until there is time to compile."""
     return []
 

@@ -6,6 +6,7 @@ from itertools import islice
 from typing import Any
 
 from jsonschema import ValidationError
+from jsonschema.exceptions import UnknownType
 from referencing import Registry
 from referencing.exceptions import Unresolvable
 
@@ -68,7 +69,7 @@ def violations(schema: Any, instance: Any, deadline: Deadline) -> list[Validatio
         raise Unchecked("a schema's $ref points outside it or nowhere") from None
     except RecursionError:
         raise Unchecked("the schema or the arguments nest too deeply") from None
-    except (TypeError, AttributeError):
+    except (UnknownType, TypeError, AttributeError, ValueError, ZeroDivisionError):
         # A `$ref` can lead to a part that the meta-schema took for an annotation.
         raise Unchecked("the tool's schema is invalid") from None
     finally:

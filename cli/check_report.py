@@ -1,0 +1,70 @@
+"""The terminal report of `toolshake check`."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from rich.padding import Padding
+from rich.table import Table
+
+from ..rules.wording import clip, printable
+from ..store.log_check import LogCheck, LogFinding
+from .output import stdout
+
+
+def print_report(result: LogCheck, findings: Sequence[LogFinding], more: int) -> None:
+    for finding in findings:
+        _print_finding(finding)
+    if more:
+        stdout.print(f"... and {more:,} more. Use --show N, or --json for all.\n")
+    found = _count(result.by_rule.total(), "finding")
+    where = f" in {_count(result.flagged_conversations, 'conversation')}" if result.by_rule else ""
+    stdout.print(
+        f"{_count(result.conversations, 'conversation')}, {_count(result.calls, 'call')}: "
+        f"{found}{where}, {result.unchecked:,} unchecked.",
+        style="bold",
+    )
+    _print_counts("Findings", "Rule", result.by_rule)
+    _print_counts("Unchecked", "Reason", result.unchecked_reasons)
+    if any("not known" in reason for reason in result.unchecked_reasons):
+        stdout.print("\nGive the agent's tools with --tools FILE to check names and schemas.")
+    _print_pass_k(result)
+
+
+def _print_finding(finding: LogFinding) -> None:
+    place = f"conversation {finding.conversation}, message {finding.message}"
+    stdout.print(printable(f"{finding.file}:{finding.line}: {place}"), style="dim", soft_wrap=True)
+    warns = finding.action == "warn"
+    title = f"  {finding.rule}{' (warning)' if warns else ''}  {clip(finding.tool)}".rstrip()
+    stdout.print(printable(title), style="yellow" if warns else "red")
+    for text in filter(None, (finding.reason, finding.evidence and f"Sent: {finding.evidence}")):
+        stdout.print(Padding(printable(text), (0, 0, 0, 2), expand=False))
+    stdout.print()
+
+
+def _print_counts(number: str, name: str, counts: Counter[str]) -> None:
+    if counts:
+        table = Table(number, name, box=None)
+        table.columns[0].justify = "right"
+        for key, count in counts.most_common():
+            table.add_row(f"{count:,}", printable(key))
+        stdout.print("", table)
+
+
+def _print_pass_k(result: LogCheck) -> None:
+    passes = result.pass_k()
+    if not passes.tasks:
+        return
+    table = Table("k", "pass^k", "95% interval", box=None)
+    for k, value in passes.values.items():
+        low, high = passes.intervals[k]
+        table.add_row(str(k), f"{value:.3f}", f"{low:.3f} to {max(high, 0.001):.3f}")
+    basis = f"{_count(passes.tasks, 'task')}, {_count(passes.trials, 'trial')}"
+    stdout.print(f"\nThe chance that k trials of a task all pass ({basis}):")
+    stdout.print(table)
+    if result.unlabelled:
+        left_out = _count(result.unlabelled, "conversation")
+        stdout.print(f"Left out for lack of a task_id or a reward: {left_out}.")
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

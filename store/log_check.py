@@ -1,0 +1,97 @@
+"""The live guard, run over saved conversations."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from ..rules import Guard
+from ..rules.files import Source, file_label
+from ..shadow.passk import PassK, pass_k
+from ..wire import Obj, Tool
+from .logs import SavedConversation, read_log
+
+# Nobody waits on the reply here, and a busy machine should not change the result.
+_BUDGET_S = 5.0
+
+
+@dataclass(frozen=True, slots=True)
+class LogFinding:
+    """A finding and its place. `conversation` counts from 0 across all the files."""
+
+    conversation: int
+    message: int
+    tool: str
+    rule: str
+    reason: str
+    call: int | None
+    action: str
+    evidence: str
+    file: str
+    line: int
+
+
+class LogCheck:
+    """Hands findings out as it meets them and keeps only counts, so a log can be of any size."""
+
+    def __init__(self, guard: Guard, tools: Sequence[Tool] = ()) -> None:
+        self._guard, self._tools = guard, tools
+        self._outcomes: defaultdict[str, list[bool]] = defaultdict(list)
+        self.conversations = self.flagged_conversations = self.unlabelled = 0
+        self.calls = self.unchecked = 0
+        self.by_rule: Counter[str] = Counter()
+        self.unchecked_reasons: Counter[str] = Counter()
+
+    def run(self, path: Source) -> Iterator[LogFinding]:
+        for saved in read_log(path, self._tools):
+            found = self.by_rule.total()
+            yield from self._judge(saved, file_label(path))
+            self.flagged_conversations += self.by_rule.total() > found
+            self.conversations += 1
+            if saved.task is None or saved.passed is None:
+                self.unlabelled += 1
+            else:
+                self._outcomes[saved.task].append(saved.passed)
+
+    def pass_k(self) -> PassK:
+        return pass_k(self._outcomes.values())
+
+    def as_json(self) -> Obj:
+        """All of the report but its findings."""
+        labels = {**self.pass_k().as_json(), "unlabelled": self.unlabelled}
+        return {
+            "conversations": self.conversations,
+            "calls": self.calls,
+            "unchecked": self.unchecked,
+            "unchecked_reasons": dict(self.unchecked_reasons.most_common()),
+            "flagged_conversations": self.flagged_conversations,
+            **(labels if self._outcomes else {}),
+        }
+
+    def _judge(self, saved: SavedConversation, file: str) -> Iterator[LogFinding]:
+        for reason in saved.unread():
+            self.unchecked += 1
+            self.unchecked_reasons[reason] += 1
+        known = bool(saved.request.tools)
+        for turn in saved.turns():
+            verdict = self._guard.check(
+                turn.request, turn.decision, budget_s=_BUDGET_S, tools_known=known
+            )
+            self.calls += len(turn.decision.calls)
+            if verdict.unchecked:
+                count = len(verdict.unchecked_calls) or 1
+                self.unchecked += count
+                self.unchecked_reasons["; ".join(verdict.unchecked)] += count
+            for finding in verdict.findings:
+                self.by_rule[finding.rule] += 1
+                yield LogFinding(
+                    conversation=self.conversations,
+                    message=turn.position,
+                    tool=finding.tool,
+                    rule=finding.rule,
+                    reason=finding.reason,
+                    call=finding.call,
+                    action=finding.action,
+                    evidence=finding.evidence,
+                    file=file,
+                    line=saved.line,
+                )

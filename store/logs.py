@@ -1,0 +1,145 @@
+"""Saved conversations, read one at a time and cut into the turns that the guard judges."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ..rules.files import InputError, Source, read_json_items, read_json_values
+from ..rules.wording import quote
+from ..wire import CHAT, Decision, Obj, Request, Tool, WireError, read_request
+from ..wire.jsonio import as_list, as_obj, as_text, loads
+
+# As tau-bench counts a success.
+_PASSING_REWARD = 1 - 1e-6
+
+
+@dataclass(frozen=True, slots=True)
+class Turn:
+    """One reply of the model, at its position in the log, with a request of all that preceded."""
+
+    position: int
+    request: Request
+    decision: Decision
+
+
+@dataclass(frozen=True, slots=True)
+class SavedConversation:
+    """A whole conversation as one request. `task` and `passed` are its labels, if it has them."""
+
+    line: int
+    request: Request
+    task: str | None = None
+    passed: bool | None = None
+
+    def turns(self) -> Iterator[Turn]:
+        whole = self.request
+        for index, message in enumerate(whole.messages):
+            if message.role == "assistant":
+                before = whole.with_fields(**{whole.history_key: whole.entries[: message.position]})
+                # Filling the cached views saves reading every earlier message again on each turn.
+                before.messages, before.tools = whole.messages[:index], whole.tools
+                yield Turn(message.position, before, Decision(message.calls, message.text))
+
+    def unread(self) -> Iterator[str]:
+        """A reason for each place where a call may have gone unseen."""
+        for message in self.request.messages:
+            if message.role == "other":
+                yield "a message has no known role"
+            elif message.role == "assistant" and not message.calls:
+                for part in as_list(self.request.entries[message.position].get("content")):
+                    if as_text(as_obj(part).get("type")).startswith("tool"):
+                        yield "a call is in a form that can't be read"
+
+
+def read_log(path: Source, tools: Sequence[Tool] = ()) -> Iterator[SavedConversation]:
+    """The file's conversations. `tools` serves those that list none. Raises `InputError`."""
+    for line, record in _records(path):
+        try:
+            yield _conversation(line, record, tools)
+        except WireError as error:
+            raise InputError(path, str(error), line) from None
+
+
+def read_tools(path: Source) -> tuple[Tool, ...]:
+    """The tools in a JSON list, or under an object's `tools`. Raises `InputError`."""
+    tools: list[Tool] = []
+    for line, value in read_json_values(path):
+        try:
+            tools += _tools(as_obj(value).get("tools", [value]))
+        except WireError as error:
+            raise InputError(path, str(error), line) from None
+    if not tools:
+        raise InputError(path, "holds no tools")
+    return tuple(tools)
+
+
+def _records(path: Source) -> Iterator[tuple[int, Any]]:
+    """Each conversation's record. Bare messages, in one array or line by line, make one too."""
+    messages: list[Obj] = []
+    start = 0
+    for line, value, index in read_json_items(path):
+        fields = as_obj(value)
+        bare = "role" in fields and "messages" not in fields and "traj" not in fields
+        if messages and (not bare or index == 0):
+            yield start, {"messages": messages}
+            messages = []
+        if bare:
+            start = start if messages else line
+            messages.append(fields)
+        else:
+            yield line, {"messages": value} if isinstance(value, list) else value
+    if messages:
+        yield start, {"messages": messages}
+
+
+def _conversation(line: int, record: Any, fallback: Sequence[Tool]) -> SavedConversation:
+    fields = as_obj(record)
+    messages = fields.get("traj") if fields.get("messages") is None else fields["messages"]
+    entries = as_list(messages)
+    if not isinstance(messages, list):
+        found = f"the keys {quote(list(fields))}" if fields else quote(record)
+        raise WireError(f'expected an object with a list under "messages" or "traj", found {found}')
+    for position, entry in enumerate(entries):
+        if not isinstance(entry, dict):
+            raise WireError(f"message {position} is not an object: {quote(entry)}")
+    # A saved `tool_choice` was meant for the reply that comes next, not for those in the log.
+    request = read_request({"messages": entries})
+    request.tools = _tools(fields.get("tools") or fields.get("functions") or []) or tuple(fallback)
+    task = fields.get("task_id")
+    task = None if task is None else str(task)
+    return SavedConversation(line, request, task, _passed(fields.get("reward")))
+
+
+def _tools(declared: Any) -> tuple[Tool, ...]:
+    if isinstance(declared, str):  # Data sets keep this column as text.
+        declared = loads(declared)
+    if not isinstance(declared, list):
+        raise WireError(f'"tools" must be a list, not {quote(declared)}')
+    entries = [_nested(entry) for entry in as_list(declared)]  # pyright: ignore[reportUnknownArgumentType]
+    tools = CHAT.request({"messages": [], "tools": entries}).tools
+    for tool, entry in zip(tools, entries, strict=True):
+        if not tool.name or (tool.kind == "server" and tool.name in ("function", "object")):
+            raise WireError(f"expected a tool with a name, found {quote(entry)}")
+    return tools
+
+
+def _nested(entry: Any) -> Any:
+    """A flat declaration, as most lists outside Chat Completions have them, in Chat's form."""
+    fields = as_obj(entry)
+    if "name" not in fields or "function" in fields or fields.get("type", "function") != "function":
+        return entry
+    schema = fields.get("parameters", fields.get("input_schema", fields.get("inputSchema")))
+    return {"type": "function", "function": {**fields, "parameters": schema}}
+
+
+def _passed(reward: Any) -> bool | None:
+    if reward is None:
+        return None
+    try:
+        number = float(reward)
+    except (TypeError, ValueError, OverflowError):
+        number = math.nan
+    if not math.isfinite(number):
+        raise WireError(f'"reward" must be a number, true or false, not {quote(reward)}')
+    return number >= _PASSING_REWARD
