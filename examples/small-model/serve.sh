@@ -18,6 +18,10 @@ port=${1:-8080}
   fail "'$port' is not a port. Usage: serve.sh [PORT [LLAMA_SERVER_OPTION...]]"
 [[ $threads =~ ^[1-9][0-9]*$ ]] ||
   fail "TOOLSHAKE_MODEL_THREADS must be a positive integer, not '$threads'"
+command -v python3 >/dev/null || fail "python3 is not on PATH"
+# llama-server can exit on a busy port without logging why.
+python3 -c 'import socket, sys; socket.create_server(("127.0.0.1", int(sys.argv[1]))).close()' \
+  "$port" 2>/dev/null || fail "cannot listen on port $port: is it in use?"
 
 mkdir -p "$dir"
 dir=$(cd "$dir" && pwd)
