@@ -12,7 +12,7 @@ from . import wording
 from .summary import STAND_IN_NOTE, Summary
 
 _WIDTH = 110
-_PLOT_CELLS = 21
+_PLOT_CELLS = 17
 _LATEST = 5
 
 
@@ -74,7 +74,7 @@ def _guard(summary: Summary) -> list[RenderableType]:
     table = _table("Rule", ">Findings", "Tools")
     for row in wording.rule_rows(summary):
         table.add_row(_text(row.rule, "yellow"), f"{row.n:,}", _text(row.tools))
-    return [_pairs(rates), Text(), table]
+    return [_pairs(rates), Padding(table, (1, 0, 0, 0), expand=False)]
 
 
 def _latest(summary: Summary) -> Table:
@@ -93,14 +93,14 @@ def _effects(measured: Consistency, console: Console) -> RenderableType:
     axis = wording.axis(measured)
     for name, effect in measured.perturbers.items():
         excess = effect.excess
-        style = "red" if wording.raises_flips(effect) else ""
+        style = "red" if wording.raises_flips(effect, measured) else ""
         table.add_row(
             _text(name),
             f"{effect.variants.flips.n:,}",
             Text(wording.points(excess.mean) if excess else "", f"bold {style}"),
             wording.excess_interval(excess) if excess else "",
             *[Text(_plot(effect, axis), style)] * drawn,
-            Text(wording.reading(effect), style or "dim"),
+            Text(wording.reading(effect, measured), style or "dim"),
         )
     for column in table.columns[:-1]:
         column.no_wrap = True
@@ -115,7 +115,7 @@ def _plot(effect: Effect, axis: wording.Axis) -> str:
         for value in (*effect.excess.ci, effect.excess.mean, 0.0)
     )
     cells = ["─" if low <= at <= high else " " for at in range(_PLOT_CELLS)]
-    cells[zero] = "┼" if low <= zero <= high else "│"
+    cells[zero] = "┼" if effect.excess.ci[0] <= 0 <= effect.excess.ci[1] else "│"
     cells[mean] = "●"
     return "".join(cells)
 

@@ -168,11 +168,16 @@ def excess_interval(excess: Estimate) -> str:
     return f"{points(excess.ci[0])} to {points(excess.ci[1])}"
 
 
-def raises_flips(effect: Effect) -> bool:
-    return effect.excess is not None and effect.excess.ci[0] > 0
+def raises_flips(effect: Effect, measured: Consistency) -> bool:
+    return effect.excess is not None and effect.excess.ci[0] > 0 and _holds(effect.excess, measured)
 
 
-def reading(effect: Effect) -> str:
+def _holds(excess: Estimate, measured: Consistency) -> bool:
+    """Whether an effect survives Bonferroni's correction for all the perturbers compared."""
+    return excess.p_value * sum(bool(e.excess) for e in measured.perturbers.values()) < 0.05
+
+
+def reading(effect: Effect, measured: Consistency) -> str:
     """What the figures for one perturber support."""
     if effect.met is not None and effect.met.n:
         return (
@@ -182,10 +187,12 @@ def reading(effect: Effect) -> str:
         return "changes the task, so it has no excess"
     if effect.excess is None:
         return "no request has both a control and a variant"
-    if raises_flips(effect):
-        said = "raises flips"
+    low, high = effect.excess.ci
+    verb = "raise" if low > 0 else "lower"
+    if low <= 0 <= high:
+        said = "no effect shown"
     else:
-        said = "lowers flips" if effect.excess.ci[1] < 0 else "no effect shown"
+        said = f"{verb}s flips" if _holds(effect.excess, measured) else f"may {verb} flips"
     return f"{said}; under {ENOUGH_CONVERSATIONS} conversations" if effect.too_small else said
 
 

@@ -1,0 +1,67 @@
+import json
+import random
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from toolshake.dashboards.summary import cautious_rate, summarize
+from toolshake.shadow.stats import wilson
+
+
+def test_each_figure_counts_what_it_says(filled):
+    report = json.loads(json.dumps(summarize(filled).to_json(), allow_nan=False))
+    expected = {
+        "exchanges": 4,
+        "conversations": 2,
+        "calls": 6,
+        "unchecked": 2,
+        "dropped": 3,
+        "recovered": 1,
+        "findings": {"schema": 4, "cap": 3},
+        "actions": {"repaired": 1, "retried": 2, "blocked": 1},
+        "findings_by_tool": {"refund": {"schema": 4, "cap": 3}},
+        "unchecked_reasons": {"not JSON": 1, "too large": 1, "a WebSocket": 1},
+        "skipped_reasons": {"skipped_chaos": {"nothing fits": 2}},
+        "distractor_picks": {"decoy": 1},
+        "failed": {"502": 1},
+        "stand_in": True,
+    }
+    assert {key: report[key] for key in expected} == expected
+    assert {name: (rate["count"], rate["n"]) for name, rate in report["rates"].items()} == {
+        "flagged_calls": (4, 6),
+        "flagged_conversations": (1, 2),
+        "recovered": (1, 2),
+        "distractor_picks": (1, 1),
+    }
+    assert report["consistency"]["perturbers"]["typos"]["excess"] == 0.5
+
+
+def test_an_empty_database_claims_no_rate(database):
+    summary = summarize(database)
+    assert summary.empty
+    assert not summary.stand_in
+    assert {(rate.rate, rate.ci) for rate in summary.rates.values()} == {(None, None)}
+
+
+def test_a_sample_limit_keeps_whole_exchanges(filled):
+    summary = summarize(filled, sample_limit=10)
+    assert (summary.samples, summary.samples_used, summary.consistency.requests) == (160, 12, 3)
+
+
+@given(st.lists(st.integers(1, 50), min_size=1, max_size=30), st.floats(0, 1))
+def test_an_interval_is_never_narrower_than_for_independent_trials(sizes, share):
+    n = sum(sizes)
+    count = round(n * share)
+    low, high = cautious_rate(count, n, len(sizes), sum(size**2 for size in sizes)).ci
+    assert 0 <= low <= wilson(count, n)[0] <= wilson(count, n)[1] <= high <= 1
+
+
+def test_intervals_cover_when_whole_conversations_go_wrong():
+    draw = random.Random(0)
+    covered = 0
+    for _ in range(1000):
+        sizes = [draw.randint(1, 20) for _ in range(40)]
+        count = sum(size for size in sizes if draw.random() < 0.2)
+        low, high = cautious_rate(count, sum(sizes), 40, sum(size**2 for size in sizes)).ci
+        covered += low <= 0.2 <= high
+    assert covered >= 950

@@ -1,0 +1,125 @@
+import time
+from dataclasses import replace
+
+from sqlalchemy import select
+
+from toolshake.dashboards.summary import summarize
+from toolshake.rules.verdict import Finding
+from toolshake.shadow.sample import Sample
+from toolshake.store.reading import load_exchange, load_response, load_samples
+from toolshake.store.record import Attempt
+from toolshake.store.schema import metadata
+from toolshake.wire import Call, Decision, Usage
+
+ODD = "a\0b\ud800'; DROP TABLE calls; -- %s ?"
+
+
+def full(exchange, text):
+    call = Call("c1", "refund", text)
+    finding = Finding("schema", text, "refund", 0, evidence=text)
+    record = exchange(
+        {"model": "m", "messages": [{"role": "user", "content": text}]},
+        attempts=[Attempt(Decision((call,), text), (finding,), (call,), ("decoy",))],
+        conversation="named",
+        applied=("typos",),
+        unchecked=("a pattern took too long",),
+        seed=2**70,
+        usage=Usage(7, 3),
+        response_id="resp_1",
+    )
+    record.shaken = record.request.with_texts({0: [text + "!"]})
+    sample = Sample(record.id, "named", "variant", "typos", error="wrong_mode", parameters=("a",))
+    return record, replace(sample, decision=Decision(text=text), request=record.shaken)
+
+
+def test_a_record_comes_back_as_it_went_in(database, recorder, exchange):
+    record, sample = full(exchange, ODD)
+    recorder.add_exchange(record)
+    recorder.add_samples([sample])
+    assert recorder.flush()
+    found = load_response(database, "resp_1")
+    assert (found.request.body, found.shaken.body) == (record.request.body, record.shaken.body)
+    assert replace(found, request=record.request, shaken=record.shaken) == record
+    (again,) = load_samples(database, record.id)
+    assert again.request.body == sample.request.body
+    assert replace(again, request=sample.request) == sample
+
+
+def test_odd_names_and_counts_are_made_safe(database, recorder, exchange):
+    for ending in "12":
+        name = ODD * 500 + ending
+        reply = Decision((Call(name, name, name),))
+        names = dict.fromkeys(["model", "tag", "conversation", "error", "response_id"], name)
+        recorder.add_exchange(exchange(None, reply, usage=Usage(10**30, -1), **names))
+    recorder.count("skipped", ODD)
+    recorder.flush()
+    summary = summarize(database)
+    assert (summary.exchanges, summary.conversations, len(summary.calls_by_tool)) == (2, 2, 2)
+    assert summary.skipped_reasons == {"skipped": {ODD.replace("\0b\ud800", r"\u0000b\ud800"): 1}}
+
+
+def test_it_commits_unasked(database, recorder, exchange):
+    recorder.add_exchange(exchange())
+    while not (found := load_exchange(database, "x0")):
+        time.sleep(0.02)
+    assert found.delivered.text == "Hello"
+
+
+def test_bad_records_do_not_take_their_batch_along(database, recorder, exchange):
+    records = [exchange({"messages": [{"role": "user", "content": str(n)}]}) for n in range(12)]
+    records[3].id = records[2].id
+    records[6].started_at = float("nan")
+    records[8].request.body["unwritable"] = object()
+    records[9].status = object()
+    for record in records:
+        recorder.add_exchange(record)
+    recorder.flush()
+    summary = summarize(database)
+    assert (summary.exchanges, summary.dropped) == (8, 4)
+    for n in (0, 2, 5, 7, 11):
+        assert load_exchange(database, f"x{n}").request.body == records[n].request.body
+
+
+def test_a_full_queue_is_counted(database, new_recorder, exchange):
+    for limits in ({"max_records": 2}, {"max_bytes": 3000}):
+        before = summarize(database)
+        recorder = new_recorder(**limits)
+        for record in [exchange() for _ in range(200)]:
+            recorder.add_exchange(record)
+        assert recorder.close()
+        after = summarize(database)
+        assert after.dropped > before.dropped
+        assert after.exchanges + after.dropped == before.exchanges + before.dropped + 200
+    assert list(after.dropped_reasons["dropped_exchanges"]) == ["the queue was full"]
+
+
+def test_an_outage_is_counted_and_recording_resumes(database, recorder, exchange):
+    def rename(old, new):
+        with database.write() as connection:
+            connection.exec_driver_sql(f"ALTER TABLE {old} RENAME TO {new}")
+
+    rename("tallies", "away")
+    recorder.add_exchange(exchange())
+    assert not recorder.flush()
+    rename("away", "tallies")
+    record = exchange()
+    recorder.add_exchange(record)
+    assert recorder.flush()
+    summary = summarize(database)
+    assert (summary.exchanges, summary.dropped) == (1, 1)
+    (reason,) = summary.dropped_reasons["dropped_exchanges"]
+    assert reason.startswith("the database failed: ")
+    assert load_exchange(database, record.id).request.body == record.request.body
+
+
+def test_without_text_the_figures_stay_and_the_words_go(database, new_recorder, exchange):
+    recorder = new_recorder(keep_text=False)
+    record, sample = full(exchange, "PRIVATE")
+    recorder.add_exchange(replace(record, error="PRIVATE"))
+    recorder.add_samples([replace(sample, failure="PRIVATE")])
+    recorder.flush()
+    summary = summarize(database)
+    assert (summary.calls, summary.findings, summary.samples) == (1, {"schema": 1}, 1)
+    with database.read() as connection:
+        rows = [tuple(row) for t in metadata.sorted_tables for row in connection.execute(select(t))]
+    assert "PRIVATE" not in repr(rows)
