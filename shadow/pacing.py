@@ -26,7 +26,7 @@ class Pacer:
         attempt = 0
         while True:
             attempt += 1
-            while delay := self._delay_s():
+            while delay := self._delay_s():  # noqa: ASYNC110 (`busy` has no event to wait on)
                 await asyncio.sleep(delay)
             try:
                 reply = await model(request)

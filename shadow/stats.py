@@ -63,19 +63,29 @@ def clustered_mean(clusters: Iterable[Cluster], *, lowest: float = -1.0) -> Esti
     alike = max(Counter(round(total / size, 9) for total, size in groups).values())
     unseen = squares / n / (1 + len(groups) - alike)
 
+    effective = n * n / squares
+    # Unequal sizes do two things. The few long conversations that carry the skew are often missing
+    # from a sample, so it is scaled up. And the score's tails get lighter than the normal's, so
+    # the variance grows more slowly away from the estimate. Both are set by simulation.
+    skew *= min(len(groups) / effective, 2.0) ** 1.5
+    growth = max(n * n / len(groups), 0.75 * squares)
+
     def variances(side: int) -> list[tuple[float, float]]:
-        """The variance at a distance d on this side is the largest `spread + b d + a d²`."""
+        """Pairs (a, b): the variance at a distance d on this side is the largest a d² + b d + c.
+
+        The first is the sandwich estimate. The second follows the skew, as Wilson's interval does.
+        """
         slope = -2 * side * cross
-        return [(squares, slope), (-squares, slope + n * max(side * skew, unseen))]
+        return [(growth, slope), (-squares, slope + n * max(side * skew, unseen))]
 
     def reach(side: int) -> float:
         return max(_root(n * n / Z**2 - a, b, spread) for a, b in variances(side))
 
-    effective = n * n / squares
     gap = abs(mean)
     variance = max(spread + b * gap + a * gap**2 for a, b in variances(-1 if mean > 0 else 1))
-    # The score tends to `effective` far from the estimate, so no finite bound is surer than that.
-    score = min((n * gap) ** 2 / variance, effective) if variance > 0 else 0.0
+    # The score tends to a limit far from the estimate, so no finite bound is surer than that.
+    limit = n * n / growth
+    score = min((n * gap) ** 2 / variance, limit) if variance > 0 else limit if gap else 0.0
     ci = max(lowest, mean - reach(-1)), min(1.0, mean + reach(1))
     return Estimate(mean, ci, erfc(sqrt(score / 2)), len(groups), effective)
 
