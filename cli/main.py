@@ -5,6 +5,7 @@ import typer
 from .check import check
 from .demo import demo
 from .report import report
+from .serve import serve
 
 app = typer.Typer(
     name="toolshake",
@@ -21,6 +22,7 @@ def _root() -> None:
 
 
 app.command()(demo)
+app.command()(serve)
 app.command()(report)
 app.command()(check)
 

@@ -55,6 +55,9 @@ class Exchange:
     usage: Usage = Usage()
     response_id: str = ""
 
+    def note_unchecked(self, *reasons: str) -> None:
+        self.unchecked = tuple(dict.fromkeys((*self.unchecked, *reasons)))
+
     @property
     def repaired(self) -> bool:
         """Whether the agent got a repaired call."""

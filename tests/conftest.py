@@ -1,8 +1,20 @@
+import json
 import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import ExitStack
 from pathlib import Path
 
+import httpx2
+import openai
 import pytest
 from hypothesis import settings
+
+from toolshake.proxy import Proxy, Settings
+from toolshake.proxy.server import serve_in_thread
+from toolshake.testing.scripted import MemorySink, ScriptedUpstream
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -17,3 +29,120 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("no benchmark data: set TOOLSHAKE_TEST_DATA (see docs/contributing.md)")
     return folder
+
+
+@pytest.fixture(scope="session")
+def wire_cases(shared_data):
+    lines = (shared_data / "wire" / "cases.jsonl").read_bytes().splitlines()
+    return [json.loads(line) for line in lines]
+
+
+@pytest.fixture(scope="session")
+def airline(shared_data):
+    """The recorded episodes, and the tools that they were run with."""
+    folder = shared_data / "tau" / "airline"
+    return [json.loads((folder / name).read_bytes()) for name in ("episodes.json", "tools.json")]
+
+
+@pytest.fixture
+def stack():
+    with ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture(scope="session")
+def _upstream_server():
+    upstream = ScriptedUpstream()
+    with serve_in_thread(upstream) as running:
+        upstream.url = running.url + "/v1"
+        yield upstream
+
+
+@pytest.fixture
+def model(_upstream_server):
+    """A scripted upstream on a real socket, with a fresh script. Its base URL is `model.url`."""
+    _upstream_server.__init__()
+    return _upstream_server
+
+
+class Rig:
+    """A proxy on a real socket, with clients that point at it."""
+
+    def __init__(self, stack, admin=None, **settings):
+        self.sink = MemorySink()
+        self.proxy = Proxy(Settings(**settings), self.sink, admin)
+        self.running = stack.enter_context(serve_in_thread(self.proxy))
+        self.url = self.running.url
+        self.http = stack.enter_context(httpx2.Client(base_url=self.url, trust_env=False))
+        self.openai = openai.OpenAI(
+            base_url=self.url + "/v1", api_key="test-key-123", max_retries=0, http_client=self.http
+        )
+
+    @property
+    def exchanges(self):
+        self.running.call(self.proxy.drain(20))
+        return self.sink.exchanges
+
+    @property
+    def last(self):
+        return self.exchanges[-1]
+
+
+@pytest.fixture
+def start_proxy(stack, model):
+    return lambda **settings: Rig(stack, **{"upstream": model.url, **settings})
+
+
+class Served:
+    """`toolshake serve` as a real process."""
+
+    def __init__(self, folder, arguments, env):
+        self._log = folder / f"serve-{time.monotonic_ns()}.log"
+        command = [sys.executable, "-m", "toolshake.cli", "serve", "--port", "0", *arguments]
+        with self._log.open("wb") as log:
+            self.process = subprocess.Popen(command, cwd=folder, stderr=log, env=os.environ | env)
+        while "dashboard" not in self.log:
+            assert self.process.poll() is None, self.log
+            time.sleep(0.02)
+        self.url = self.log.split("base_url")[1].split()[0].removesuffix("/v1")
+
+    @property
+    def log(self):
+        return self._log.read_text()
+
+    def stop(self, number=signal.SIGTERM):
+        self.process.send_signal(number)
+        return self.process.wait(60)
+
+
+@pytest.fixture
+def serve(stack, tmp_path):
+    def start(*arguments, env=None):
+        served = Served(tmp_path, [str(argument) for argument in arguments], env or {})
+        stack.callback(served.stop)
+        return served
+
+    return start
+
+
+@pytest.fixture
+def toolshake(tmp_path):
+    """Runs the command as a real process, in the test's own folder."""
+
+    def run(*arguments, env=None):
+        command = [sys.executable, "-m", "toolshake.cli", *map(str, arguments)]
+        env = os.environ | (env or {})
+        return subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
+
+    return run
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="fail the run if any test skips")
+
+
+def pytest_sessionfinish(session):
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if session.config.getoption("--no-skips") and reporter and reporter.stats.get("skipped"):
+        reporter.write_line("\nTests skipped, which --no-skips forbids.", red=True)
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED

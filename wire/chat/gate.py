@@ -98,8 +98,8 @@ class ChatGate(StreamGate):
                 out.append(self._chunk(index, {"content": gap + text}))
                 reason = "stop"
             out.append(self._chunk(index, {}, finish_reason=reason))
-        usage: list[Obj] = [{**c, "choices": []} for c in self._tail if c.get("usage")][-1:]
-        return b"".join(out) + self._close(usage) + b"data: [DONE]\n\n"
+        usage: list[Obj] = [{**chunk, "choices": []} for chunk in self._tail if chunk.get("usage")]
+        return b"".join(out) + self._close(usage[-1:]) + b"data: [DONE]\n\n"
 
     def drop_calls(self) -> bytes:
         return self._close(self._tail) + self._done

@@ -1,0 +1,37 @@
+"""Log lines, ours and our libraries', on stderr."""
+
+import logging
+import sys
+
+import structlog
+from structlog.typing import Processor
+
+
+def configure_logging(level: str = "info", format: str = "auto") -> None:
+    """`format` is `json`, `console`, or `auto`: JSON unless stderr is a terminal."""
+    terminal = sys.stderr.isatty()
+    number = logging.getLevelNamesMapping()[level.upper()]
+    stamps: list[Processor] = [
+        structlog.processors.add_log_level,
+        structlog.processors.TimeStamper(fmt="iso"),
+        # Plain tracebacks only: the richer kinds print local variables, which hold credentials.
+        structlog.processors.format_exc_info,
+    ]
+    render: Processor = structlog.processors.JSONRenderer()
+    if format == "console" or (format == "auto" and terminal):
+        render = structlog.dev.ConsoleRenderer(
+            colors=terminal,
+            repr_native_str=True,  # quotes a model's escape codes
+            pad_event_to=0,
+            sort_keys=False,
+            exception_formatter=structlog.dev.plain_traceback,
+        )
+    structlog.configure(
+        processors=[*stamps, render],
+        wrapper_class=structlog.make_filtering_bound_logger(number),
+        logger_factory=lambda *_: structlog.WriteLogger(sys.stderr),
+    )
+    handler = logging.StreamHandler()
+    handler.setFormatter(structlog.stdlib.ProcessorFormatter(render, foreign_pre_chain=stamps))
+    # Below warnings, HTTP libraries log URLs, and a query string may hold a key.
+    logging.basicConfig(handlers=[handler], level=max(number, logging.WARNING), force=True)

@@ -1,0 +1,107 @@
+"""`toolshake serve`."""
+
+import signal
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Option
+
+from .output import fail, stderr
+
+if TYPE_CHECKING:
+    from ..proxy import Settings
+
+
+def serve(
+    context: typer.Context,
+    upstream: Annotated[str | None, Option(metavar="URL", help="The model's base URL.")] = None,
+    host: Annotated[
+        str | None, Option(help="The address to listen on.  [default: 127.0.0.1]")
+    ] = None,
+    port: Annotated[
+        int | None, Option(help="The port; 0 takes a free one.  [default: 8787]")
+    ] = None,
+    mode: Annotated[str | None, Option(metavar="observe", help="What a finding does.")] = None,
+    chaos: Annotated[
+        str | None, Option(metavar="NAME[,NAME]", help="Perturb live traffic with these.")
+    ] = None,
+    seed: Annotated[
+        int | None, Option(help="The seed for chaos and shadows.  [default: 0]")
+    ] = None,
+    shadow: Annotated[
+        float | None,
+        Option(metavar="RATE", help="The share of conversations to measure, 0 to 1. Costs tokens."),
+    ] = None,
+    shadow_with: Annotated[
+        str | None, Option(metavar="NAME[,NAME]", help="The perturbers that shadows use.")
+    ] = None,
+    shadow_budget: Annotated[
+        int | None, Option(metavar="TOKENS", help="The most that shadows may spend.")
+    ] = None,
+    db: Annotated[
+        str | None, Option(metavar="PATH_OR_URL", help="Where records go.  [default: toolshake.db]")
+    ] = None,
+    workers: Annotated[int | None, Option(help="Processes that serve.  [default: 1]")] = None,
+    timeout_s: Annotated[
+        float | None, Option(help="The longest silence of an upstream.  [default: 600]")
+    ] = None,
+    ca_bundle: Annotated[
+        str | None, Option(metavar="FILE", help="Further authorities to trust, as PEM.")
+    ] = None,
+    admin_token: Annotated[
+        str | None, Option(help="Opens the routes under /_toolshake/ off loopback.")
+    ] = None,
+    log_format: Annotated[
+        str | None, Option(metavar="auto|json|console", help="auto: JSON unless on a terminal.")
+    ] = None,
+    config: Annotated[
+        Path | None, Option(metavar="FILE", help="Settings.  [default: toolshake.yaml, if there]")
+    ] = None,
+) -> None:
+    """Run the proxy. Point your agent's base_url at it.
+
+    Each flag is also a key in the config file and a TOOLSHAKE_* variable.
+    """
+    from ..proxy import Settings, server
+    from ..store.database import StoreError
+    from .config import config_file, load
+    from .logs import configure_logging
+    from .wiring import hand_over, recording_proxy
+
+    settings = load(Settings, config, context.params)
+    configure_logging(settings.log_level, settings.log_format)
+    try:
+        sock = server.listen(settings.host, settings.port)
+        proxy = recording_proxy(settings)
+    except (server.ListenError, StoreError, ValueError) as error:
+        fail(error)
+    # uvicorn raises the signal again once it has drained, and a clean stop should exit with 0.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: sys.exit(0))
+    with sock:
+        _banner(settings, server.url_of(sock), config_file(config))
+        app = hand_over(settings) if settings.workers > 1 else proxy
+        server.serve(app, sock, workers=settings.workers, grace_s=settings.drain_s)
+
+
+def _banner(settings: "Settings", url: str, file: Path | None) -> None:
+    from ..upstream import Endpoint
+
+    routes = {key: route.url for key, route in settings.upstreams.items()}
+    rows = [
+        ("base_url", f"{url}/v1"),
+        ("upstream", settings.upstream and Endpoint.parse(settings.upstream)),
+        *(("upstream", f"{Endpoint.parse(target)} for {key}") for key, target in routes.items()),
+        ("dashboard", f"{url}/_toolshake/"),
+        ("config", file),
+        ("mode", settings.mode),
+        ("CHAOS ON", settings.chaos and f"{', '.join(settings.chaos)} (seed {settings.seed})"),
+        ("shadows", settings.shadow and f"{settings.shadow * 100:g}% of conversations"),
+    ]
+    stderr.print("toolshake is listening", style="bold")
+    for label, value in rows:
+        if value:
+            style = "bold yellow" if label.isupper() else None
+            stderr.print(f"  {label:<10} {value}", style=style, soft_wrap=True)

@@ -1,0 +1,45 @@
+"""Putting the proxy, its store and its dashboard together."""
+
+import os
+
+from ..dashboards.web import create_app
+from ..proxy import Proxy, Settings
+from ..proxy.server import quiet_aborts
+from ..store.database import open_database
+from ..store.recorder import Recorder
+from ..wire.jsonio import dumps
+from .logs import configure_logging
+
+RECORD_DRAIN_S = 5.0
+_HANDOVER = "_TOOLSHAKE_WORKER_SETTINGS"
+
+
+def recording_proxy(settings: Settings) -> Proxy:
+    """A proxy that closes its database when its server stops. Raises `StoreError`, `ValueError`."""
+    database = open_database(settings.db)
+    recorder = Recorder(database)
+
+    def close() -> None:
+        recorder.close(RECORD_DRAIN_S)
+        database.close()
+
+    try:
+        return Proxy(settings, recorder, create_app(database), on_close=close)
+    except ValueError:
+        close()
+        raise
+
+
+def hand_over(settings: Settings) -> str:
+    """Leave the settings where worker processes find them. Returns their app factory's name."""
+    values = settings.model_dump(mode="json", exclude_unset=True)
+    values["admin_token"] = settings.admin_token.get_secret_value()
+    os.environ[_HANDOVER] = dumps(values).decode()
+    return f"{__name__}:{worker_app.__name__}"
+
+
+def worker_app() -> Proxy:
+    settings = Settings.model_validate_json(os.environ[_HANDOVER])
+    configure_logging(settings.log_level, settings.log_format)
+    quiet_aborts()
+    return recording_proxy(settings)

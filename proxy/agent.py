@@ -1,0 +1,147 @@
+"""The agent's side of one HTTP request."""
+
+import asyncio
+from collections.abc import AsyncIterator, Coroutine, Iterable
+from typing import Any
+
+from starlette.types import Receive, Scope, Send
+
+from ..upstream import Endpoint, Target
+from ..wire import Obj
+from ..wire.codings import KNOWN
+from ..wire.jsonio import dumps
+
+RawHeaders = Iterable[tuple[bytes, bytes]]
+
+_HOP_BY_HOP = frozenset(
+    {b"connection", b"keep-alive", b"proxy-authenticate", b"proxy-authorization"}
+    | {b"proxy-connection", b"te", b"trailer", b"transfer-encoding", b"upgrade"}
+)
+_NOT_FORWARDED = (b"x-toolshake-", b"sec-websocket-")
+
+
+class HungUp(Exception):
+    """The agent closed its connection."""
+
+
+def end_to_end(headers: RawHeaders, *also_drop: bytes) -> list[tuple[bytes, bytes]]:
+    """The headers that a proxy passes on, with their names in lower case."""
+    lowered = [(name.lower(), value) for name, value in headers]
+    dropped = _HOP_BY_HOP.union(also_drop)
+    for name, value in lowered:
+        if name == b"connection":
+            dropped |= {token.strip() for token in value.lower().split(b",")}
+    return [pair for pair in lowered if pair[0] not in dropped]
+
+
+def _text(value: bytes) -> str:
+    try:
+        return value.decode()
+    except UnicodeDecodeError:
+        return value.decode("latin-1")
+
+
+def _decodable(accepted: str) -> str:
+    """Ask the upstream only for codings that we can read too."""
+    kept = [part for part in accepted.split(",") if part.partition(";")[0].strip().lower() in KNOWN]
+    return ",".join(kept).strip() or "identity"
+
+
+class Agent:
+    def __init__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        self.scope = scope
+        self.receive = receive
+        self.send = send
+        self.method: str = scope.get("method", "GET")
+        self.path: str = scope["path"]
+        self.status = 0  # until the reply starts
+        self.ended = False
+        self.reply_headers: list[tuple[bytes, bytes]] = []
+        self._headers = dict[bytes, bytes](scope["headers"])
+        self._body_read = asyncio.Event()
+        # ASGI names the answer that refuses a WebSocket differently.
+        self._kind = "http.response" if scope["type"] == "http" else "websocket.http.response"
+
+    def header(self, name: str) -> str:
+        return _text(self._headers.get(name.encode(), b""))
+
+    def target(self, endpoint: Endpoint) -> Target:
+        """This request, readdressed to an upstream."""
+        headers = tuple(
+            (
+                name.decode("latin-1"),
+                _decodable(_text(v)) if name == b"accept-encoding" else _text(v),
+            )
+            for name, v in end_to_end(self.scope["headers"], b"host", b"expect")
+            if not name.startswith(_NOT_FORWARDED)
+        )
+        path, query = self.scope["raw_path"], self.scope["query_string"]
+        return Target(endpoint, path.decode("latin-1"), query.decode("latin-1"), headers)
+
+    async def read_body(self, limit_bytes: int) -> bytes | AsyncIterator[bytes]:
+        """The whole body or, where it is over the limit, a stream of all of it."""
+        chunks: list[bytes] = []
+        size = 0
+        if int(self.header("content-length") or 0) <= limit_bytes:
+            while size <= limit_bytes:
+                if self._body_read.is_set():
+                    return b"".join(chunks)
+                chunks.append(await self._next_chunk())
+                size += len(chunks[-1])
+        return self._stream_body(chunks)
+
+    async def _stream_body(self, first: list[bytes]) -> AsyncIterator[bytes]:
+        while first:
+            yield first.pop(0)
+        while not self._body_read.is_set():
+            yield await self._next_chunk()
+
+    async def _next_chunk(self) -> bytes:
+        message = await self.receive()
+        if not message.get("more_body"):
+            self._body_read.set()
+        if message["type"] == "http.disconnect":
+            raise HungUp
+        return message.get("body", b"")
+
+    async def while_connected(self, work: Coroutine[Any, Any, None]) -> None:
+        """Run `work`. If the agent hangs up first, cancel it and raise `HungUp`."""
+
+        async def watch() -> None:
+            await self._body_read.wait()
+            while (await self.receive())["type"] != "http.disconnect":
+                pass
+            if not self.ended:
+                scope.reschedule(0)
+
+        # A deadline that the watcher moves into the past cancels the work in this same task.
+        scope = asyncio.timeout(None)
+        try:
+            async with scope:
+                watcher = asyncio.create_task(watch())
+                try:
+                    await work
+                finally:
+                    watcher.cancel()
+        except TimeoutError:
+            if scope.expired():
+                raise HungUp from None
+            raise
+
+    async def start(self, status: int, headers: RawHeaders) -> None:
+        self.status = status
+        headers = [*headers, *self.reply_headers]
+        await self.send({"type": f"{self._kind}.start", "status": status, "headers": headers})
+
+    async def write(self, data: bytes, *, last: bool = False) -> None:
+        """A reply that is never given its last write ends as a broken connection."""
+        if data or last:
+            await self.send({"type": f"{self._kind}.body", "body": data, "more_body": not last})
+            self.ended = last
+
+    async def answer(self, status: int, headers: RawHeaders, body: bytes) -> None:
+        await self.start(status, [*headers, (b"content-length", b"%d" % len(body))])
+        await self.write(body, last=True)
+
+    async def answer_json(self, status: int, body: Obj, headers: RawHeaders = ()) -> None:
+        await self.answer(status, [(b"content-type", b"application/json"), *headers], dumps(body))

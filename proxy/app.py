@@ -1,0 +1,71 @@
+"""The proxy as an ASGI app."""
+
+import asyncio
+import time
+from collections.abc import Callable
+
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from ..store.record import Sink
+from ..wire import api_for
+from .admin import PREFIX, Admin
+from .agent import Agent
+from .exchange import ExchangeHandler
+from .passthrough import Passthrough
+from .services import Services
+from .settings import Settings
+
+SHADOW_DRAIN_S = 5.0
+
+
+class Proxy:
+    """Records go to `sink`, and requests under `/_toolshake/` to `admin`.
+
+    `on_close` runs in a thread once the last record has been handed over. Raises `ValueError` for
+    settings that name something which doesn't exist.
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        sink: Sink,
+        admin: ASGIApp | None = None,
+        on_close: Callable[[], None] | None = None,
+    ) -> None:
+        self._services = Services(settings, sink)
+        self._admin = Admin(
+            admin, host=settings.host, token=settings.admin_token.get_secret_value()
+        )
+        self._on_close = on_close
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            return await self._lifespan(receive, send)
+        if scope["path"] == PREFIX or scope["path"].startswith(PREFIX + "/"):
+            return await self._admin(scope, receive, send)
+        services, agent = self._services, Agent(scope, receive, send)
+        api = api_for(agent.method, agent.path)
+        if api is None:
+            return await Passthrough(services, agent).handle()
+        services.open_exchanges += 1
+        try:
+            return await ExchangeHandler(services, agent, api).handle()
+        finally:
+            services.open_exchanges -= 1
+
+    async def drain(self, timeout_s: float) -> None:
+        """Wait until open exchanges and their shadows have reached the sink."""
+        deadline = time.monotonic() + timeout_s
+        while self._services.open_exchanges and time.monotonic() < deadline:  # noqa: ASYNC110
+            await asyncio.sleep(0.005)
+        await self._services.shadows.drain(max(0.0, deadline - time.monotonic()))
+
+    async def _lifespan(self, receive: Receive, send: Send) -> None:
+        await receive()
+        await send({"type": "lifespan.startup.complete"})
+        await receive()
+        await self.drain(SHADOW_DRAIN_S)
+        await self._services.close()
+        if self._on_close:
+            await asyncio.to_thread(self._on_close)
+        await send({"type": "lifespan.shutdown.complete"})

@@ -1,0 +1,39 @@
+"""Our own errors, in the shape of the API that the agent speaks."""
+
+from ..upstream import UpstreamError
+from ..wire import Api
+from .agent import Agent
+
+
+class Refusal(Exception):
+    """We won't serve this request, and trying again wouldn't change that."""
+
+    def __init__(self, status: int, message: str, code: str) -> None:
+        super().__init__(message)
+        self.status = status
+        self.code = code
+
+
+def no_upstream(api: str) -> Refusal:
+    message = f"no upstream is set for this request; set upstream, or upstreams.{api}"
+    return Refusal(404, message, "toolshake_no_upstream")
+
+
+async def answer_failure(agent: Agent, api: Api, error: Exception) -> None:
+    """Once a reply has started, it is left unfinished instead: the agent sees it break."""
+    if agent.status:
+        return
+    headers: list[tuple[bytes, bytes]] = []
+    if isinstance(error, Refusal):
+        status, code, message = error.status, error.code, str(error)
+        headers.append((b"x-should-retry", b"false"))
+    elif isinstance(error, UpstreamError):
+        status, message = error.status, str(error)
+        code = "upstream_timeout" if status == 504 else "upstream_error"
+    else:
+        status, code, message = (
+            500,
+            "toolshake_error",
+            "internal error; the proxy's log has details",
+        )
+    await agent.answer_json(status, api.error(status, f"toolshake: {message}", code), headers)

@@ -1,0 +1,93 @@
+"""Routes that ask for no decision that we can read. They pass as they are."""
+
+import asyncio
+from contextlib import suppress
+
+from aiohttp import ClientWebSocketResponse, WSMsgType
+
+from ..upstream import Target, UpstreamError
+from ..wire import APIS, CHAT, WireError
+from ..wire.jsonio import as_obj, as_text, loads
+from ..wire.routes import family_of, side_route
+from .agent import Agent, HungUp
+from .exchange import new_record
+from .failure import Refusal, answer_failure, no_upstream
+from .relay import relay
+from .services import Services
+
+_BUFFERED_BYTES = 2**20  # larger uploads stream through
+_UNSENDABLE_CLOSE_CODES = (None, 0, 1005, 1006, 1015)
+
+
+class Passthrough:
+    def __init__(self, services: Services, agent: Agent) -> None:
+        self._services = services
+        self._agent = agent
+        self._family = family_of(agent.path, anthropic=bool(agent.header("anthropic-version")))
+
+    async def handle(self) -> None:
+        agent, services = self._agent, self._services
+        is_socket = agent.scope["type"] == "websocket"
+        route = side_route("WEBSOCKET" if is_socket else agent.method, agent.path)
+        record = new_record(agent, route, services.settings.mode) if route else None
+        try:
+            await (self._socket() if is_socket else agent.while_connected(self._http()))
+        except (UpstreamError, Refusal) as error:
+            await answer_failure(agent, APIS.get(self._family, CHAT), error)
+        except HungUp:
+            pass
+        finally:
+            if record:
+                record.status = agent.status
+                record.note_unchecked(f"calls on the {route} route can't be read")
+                services.sink.add_exchange(record)
+
+    def _target(self, model: str = "") -> Target:
+        endpoint = self._services.router.pick(self._family, model)
+        if endpoint is None:
+            raise no_upstream(self._family)
+        return self._agent.target(endpoint)
+
+    async def _http(self) -> None:
+        services, model = self._services, ""
+        by_model = services.router.needs_model and "json" in self._agent.header("content-type")
+        limit = services.settings.max_body_bytes if by_model else _BUFFERED_BYTES
+        body = await self._agent.read_body(limit)
+        if by_model and isinstance(body, bytes):
+            with suppress(WireError):
+                model = as_text(as_obj(loads(body)).get("model"))
+        response = await services.client.open(self._agent.method, self._target(model), body or None)
+        try:
+            await relay(response, self._agent)
+        finally:
+            response.close()
+
+    async def _socket(self) -> None:
+        agent = self._agent
+        await agent.receive()
+        protocols = list(agent.scope.get("subprotocols", ()))
+        async with await self._services.client.open_socket(self._target(), protocols) as upstream:
+            await agent.send({"type": "websocket.accept", "subprotocol": upstream.protocol})
+            agent.status = 101
+            pumps = [asyncio.create_task(pump(upstream)) for pump in (self._up, self._down)]
+            try:
+                await asyncio.wait(pumps, return_when=asyncio.FIRST_COMPLETED)
+            finally:
+                for pump in pumps:
+                    pump.cancel()
+                await asyncio.gather(*pumps, return_exceptions=True)
+
+    async def _up(self, upstream: ClientWebSocketResponse) -> None:
+        while (message := await self._agent.receive())["type"] == "websocket.receive":
+            if message.get("text") is not None:
+                await upstream.send_str(message["text"])
+            else:
+                await upstream.send_bytes(message["bytes"])
+
+    async def _down(self, upstream: ClientWebSocketResponse) -> None:
+        while (message := await upstream.receive()).type in (WSMsgType.TEXT, WSMsgType.BINARY):
+            kind = "text" if message.type is WSMsgType.TEXT else "bytes"
+            await self._agent.send({"type": "websocket.send", kind: message.data})
+        code = 1011 if upstream.close_code in _UNSENDABLE_CLOSE_CODES else upstream.close_code
+        reason = as_text(message.extra)
+        await self._agent.send({"type": "websocket.close", "code": code, "reason": reason})

@@ -1,0 +1,93 @@
+"""The proxy's settings. Each is a flag, a key of toolshake.yaml and a `TOOLSHAKE_*` variable."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, SecretStr, model_validator
+
+from ..rules import GuardSettings
+from ..shadow.settings import ShadowSettings
+from ..upstream import Endpoint, Router
+
+
+def _split(value: Any) -> Any:
+    return (
+        [name.strip() for name in value.split(",") if name.strip()]
+        if isinstance(value, str)
+        else value
+    )
+
+
+def _lower(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _url_alone(value: Any) -> Any:
+    return {"url": value} if isinstance(value, str) else value
+
+
+Names = Annotated[list[str], BeforeValidator(_split)]
+
+
+class Route(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    url: str
+    api_key_env: str = Field(
+        "", description="The variable with a key to send in the agent's place."
+    )
+
+
+class Settings(ShadowSettings):
+    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
+
+    upstream: str = Field(default="", description="The model's base URL.")
+    upstreams: dict[str, Annotated[Route, BeforeValidator(_url_alone)]] = Field(
+        default={}, description="Other base URLs, by API name or model glob."
+    )
+    host: str = Field(default="127.0.0.1", description="The address to listen on.")
+    port: int = Field(default=8787, ge=0, le=65535, description="The port; 0 takes a free one.")
+    workers: int = Field(default=1, ge=1, description="Processes that serve requests.")
+    mode: Annotated[Literal["observe"], BeforeValidator(_lower)] = Field(
+        default="observe", description="What a finding does to the reply."
+    )
+    builtin: GuardSettings = Field(
+        default_factory=GuardSettings, description="Built-in rules set to warn or off, by tool."
+    )
+    chaos: Names = Field(default=[], description="Perturbers for live traffic.")
+    seed: int = Field(default=0, description="The seed for chaos and shadows.")
+    db: str = Field(default="toolshake.db", description="Where records go: a path or URL.")
+    admin_token: SecretStr = Field(
+        default=SecretStr(""), description="Opens the routes under /_toolshake/ off loopback."
+    )
+    timeout_s: float = Field(default=600, gt=0, description="The longest silence of an upstream.")
+    drain_s: float = Field(
+        default=20, ge=0, description="How long open replies may go on after SIGTERM."
+    )
+    max_body_mb: float = Field(
+        default=64, gt=0, description="The largest request or reply that is checked, in MiB."
+    )
+    ca_bundle: str = Field(default="", description="A PEM file of further trusted authorities.")
+    log_format: Annotated[Literal["auto", "json", "console"], BeforeValidator(_lower)] = Field(
+        default="auto", description="Log lines for people or as JSON; auto: JSON unless a terminal."
+    )
+    log_level: Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(_lower)] = (
+        Field(default="info", description="The least severe lines to log. Findings are warnings.")
+    )
+
+    @property
+    def max_body_bytes(self) -> int:
+        return int(self.max_body_mb * 2**20)
+
+    def router(self) -> Router:
+        routes = {
+            key: Endpoint.parse(route.url, api_key_env=route.api_key_env)
+            for key, route in self.upstreams.items()
+        }
+        return Router(Endpoint.parse(self.upstream) if self.upstream else None, routes)
+
+    @model_validator(mode="after")
+    def _has_an_upstream(self) -> Self:
+        if not self.upstream and not self.upstreams:
+            raise ValueError("no upstream: give --upstream URL, such as https://api.openai.com/v1")
+        self.router()
+        return self

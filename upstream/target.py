@@ -1,0 +1,74 @@
+"""Where one request goes, and with which headers. Credentials live here, in memory, alone."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import TypeAlias
+from urllib.parse import parse_qsl
+
+from ..wire import Api
+from .endpoint import Endpoint
+
+Headers: TypeAlias = tuple[tuple[str, str], ...]
+
+_KEY_HEADERS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
+_SECRET_NAME = re.compile(r"auth|key|token|secret|cookie|password|sig|credential", re.IGNORECASE)
+# Providers echo a refused key, often with its middle masked.
+_KEY_SHAPE = re.compile(r"\b(?:sk|gsk|xai|hf)[-_][\w*.-]{8,}|\bAIza[\w-]{20,}|(?<=Bearer )\S{8,}")
+# These describe the agent's own bytes. A repeated idempotency key would replay the first answer.
+_TIED_TO_BODY = frozenset(
+    {"content-encoding", "content-length", "content-md5", "content-digest", "content-type"}
+    | {"accept-encoding", "idempotency-key"}
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    """Header names are in lower case."""
+
+    endpoint: Endpoint
+    path: str
+    query: str = field(default="", repr=False)
+    headers: Headers = field(default=(), repr=False)
+
+    @classmethod
+    def of(cls, endpoint: Endpoint, api: Api) -> "Target":
+        """The route of an API, for a caller that has no agent's headers to pass on."""
+        headers = (("anthropic-version", "2023-06-01"),) if api.name == "messages" else ()
+        return cls(endpoint, "/v1" + api.path, headers=headers)
+
+    @property
+    def url(self) -> str:
+        return self.endpoint.url_for(self.path, self.query)
+
+    def outgoing_headers(self) -> Headers:
+        """The headers to send: with the endpoint's own key, if it has one, and then no other."""
+        key = self.endpoint.api_key
+        if not key:
+            return self.headers
+        names = {name for name, _ in self.headers}
+        used = "x-api-key" if "anthropic-version" in names else "authorization"
+        used = next((name for name in _KEY_HEADERS if name in names), used)
+        kept = [pair for pair in self.headers if not _SECRET_NAME.search(pair[0])]
+        return (*kept, (used, f"Bearer {key}" if used == "authorization" else key))
+
+    def for_new_body(self) -> "Target":
+        """The same target, for a JSON body of our own and an uncompressed reply."""
+        kept = [pair for pair in self.headers if pair[0] not in _TIED_TO_BODY]
+        ours = [("content-type", "application/json"), ("accept-encoding", "identity")]
+        return replace(self, headers=(*kept, *ours))
+
+    def scrub(self, text: str) -> str:
+        """Text from the upstream, with this request's credentials taken out."""
+        for secret in sorted(self._secrets(), key=len, reverse=True):
+            if len(secret) >= 6:
+                text = text.replace(secret, "[key]")
+        return _KEY_SHAPE.sub("[key]", text)
+
+    def _secrets(self) -> Iterable[str]:
+        yield self.endpoint.api_key
+        query = f"{self.query}&{self.endpoint.query}"
+        raw = [pair.partition("=")[::2] for pair in query.split("&")]
+        for name, value in (*self.headers, *parse_qsl(query), *raw):
+            if _SECRET_NAME.search(name):
+                yield value.rpartition(" ")[2]
