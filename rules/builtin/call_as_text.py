@@ -50,6 +50,7 @@ def check(call: Call | None, conversation: Conversation) -> Iterator[Finding]:
     text = conversation.decision.text
     if call is not None or not text or not conversation.request.tools:
         return
+    conversation.deadline.remaining_s()
     text = text.rpartition(_THOUGHT_END)[2].strip()
     if len(text) > 2 * _EDGE_CHARS:
         text = f"{text[:_EDGE_CHARS]}\n{text[-_EDGE_CHARS:]}"

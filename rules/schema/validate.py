@@ -14,6 +14,7 @@ from ...wire.jsonio import dumps
 from ..rule import Deadline, Unchecked
 from .dialects import dialect, named_draft
 from .keywords import DEADLINE
+from .plain import is_plain
 
 MAX_ERRORS = 5
 MAX_SCHEMA_BYTES = 2**20
@@ -80,6 +81,7 @@ def _compile(schema: Any) -> Any:
     named = named_draft(schema)
     for draft in (named,) if named else _GUESSES:
         build = dialect(draft)
-        if build(build.META_SCHEMA, registry=_NO_FETCHING).is_valid(schema):
+        plain = draft != "draft-04" and is_plain(schema, DEADLINE.get())
+        if plain or build(build.META_SCHEMA, registry=_NO_FETCHING).is_valid(schema):
             return build(schema, registry=_NO_FETCHING)
     return None
