@@ -50,12 +50,13 @@ def _thin(pool: list[Lookalike]) -> list[Lookalike]:
 
 
 def _choose(pool: Sequence[Lookalike], wanted: int, rng: Random) -> list[Lookalike]:
-    """A random few, spread over the real tools, no two with the same job."""
-    left = rng.sample(pool, len(pool))
+    """A random few, of both sorts in turn, spread over the real tools, no two with the same job."""
+    left: list[Lookalike] = rng.sample(pool, len(pool))
     imitated = Counter[int]()
     chosen: list[Lookalike] = []
     while left and len(chosen) < wanted:
-        pick = min(left, key=lambda lookalike: imitated[lookalike.model])
+        turn = len(chosen) % 2 == 0
+        pick = min(left, key=lambda one: (one.same_subject != turn, imitated[one.model]))
         chosen.append(pick)
         imitated[pick.model] += 1
         left = [lookalike for lookalike in left if lookalike.job != pick.job]

@@ -43,7 +43,8 @@ def is_english(masked: str) -> bool:
         foreign += word in vocabulary.FOREIGN or (word.islower() and not plain.isascii())
         # Scripts without letter case often have no spaces either, so go by length.
         foreign += len(word) // 5 if word.lower() == word.upper() else 0
-    return english > foreign
+    # "Was", "also" and "in" are German too, so English must be well ahead.
+    return english > 2 * foreign
 
 
 def safe_words(masked: str, choices: Iterable[str] = ()) -> tuple[Word, ...]:

@@ -45,8 +45,10 @@ def rewrite_user_text(request: Request, draw: Draw, edit: Edit) -> Change | Skip
     for index, message in enumerate(request.messages):
         if message.role != "user":
             continue
+        dictated = False
         for part, text in enumerate(message.texts):
-            result = _rewrite(text, choices, draw, edit)
+            result = NOTHING_SAFE if dictated else _rewrite(text, choices, draw, edit)
+            dictated = dictated or _hands_over(text)
             if isinstance(result, Skip):
                 skip = result
             else:
@@ -58,6 +60,11 @@ def replace_words(text: str, replacements: Mapping[Word, str]) -> str:
     for word in sorted(replacements, key=lambda word: word.start, reverse=True):
         text = text[: word.start] + replacements[word] + text[word.end :]
     return text
+
+
+def _hands_over(text: str) -> bool:
+    """Whether the parts after this one are material that it introduces, and not the request."""
+    return text[-100:].rstrip().endswith(":") or text.count("```") % 2 == 1
 
 
 def _rewrite(text: str, choices: tuple[str, ...], draw: Draw, edit: Edit) -> str | Skip:

@@ -53,9 +53,11 @@ def mask(text: str) -> str:
             text = text[: cue.end()].ljust(len(text), HIDDEN)
             break
     return _NAMING.sub(
-        lambda cue: text[cue.start() : cue.start("name")] + " ".ljust(len(cue["name"]), HIDDEN)
-        if cue["name"]
-        else cue[0],
+        lambda cue: (
+            text[cue.start() : cue.start("name")] + " ".ljust(len(cue["name"]), HIDDEN)
+            if cue["name"]
+            else cue[0]
+        ),
         text,
     )
 

@@ -6,32 +6,35 @@ tells from their opposites (lock, enable).
 """
 
 
-def words(text: str) -> frozenset[str]:
+def word_set(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-POLITENESS = words("please kindly thanks thank hello hi hey sorry appreciate")
+POLITENESS = word_set("please kindly thanks thank hello hi hey sorry appreciate")
 
-REQUEST_VERBS = words("""
+REQUEST_VERBS = word_set("""
     add analyse analyze arrange assist book buy calculate cancel change check compare compute
     confirm convert create delete describe determine display estimate evaluate explain fetch figure
     find generate get give help identify know let like list locate look make modify need obtain
     order perform plan play predict prefer proceed provide purchase recommend remove reserve
+    reschedule finding
     retrieve schedule search see send set share show solve suggest tell think understand update
     verify want wish checking going hoping looking needing planning searching thinking trying
     wondering working wanted interested curious
 """)
 
-QUESTION_WORDS = words("what what's whats which where when who who's how how's why")
+QUESTION_WORDS = word_set("what what's whats which where when who who's how how's why")
 
-HELPING_VERBS = words("am is are was were be been can could would should do does did have has had")
+HELPING_VERBS = word_set(
+    "am is are was were be been can could would should do does did have has had"
+)
 
-PRONOUNS = words("i i'm i'd i've i'll me we we're we'd us you it it's there let's")
+PRONOUNS = word_set("i i'm i'd i've i'll me we we're we'd us you it it's there let's")
 
 # These belong to what follows them, which may be a name: "the who", "my girl".
-DETERMINERS = words("a an the my our your this that these those some")
+DETERMINERS = word_set("a an the my our your this that these those some")
 
-LINKS = words("""
+LINKS = word_set("""
     about actually additionally afterwards also and but currently finally for given if imagine
     just lastly of possible really so suppose then to with able
 """)
@@ -42,15 +45,18 @@ FRAMING = (
 )
 
 # Safe further into a clause too, since names and titles hardly ever hold them.
-CONNECTIVES = words("""
+CONNECTIVES = word_set("""
     please thanks according approximately assuming available because between considering
     following including information located regarding respectively specifically using which
 """)
 
 # Short words that mark a text as English, and ones that mark it as another language.
-ENGLISH = (FRAMING | CONNECTIVES | words("at by from in on not or yes")) - words("a i me am so do")
-FOREIGN = words("""
+ENGLISH = (FRAMING | CONNECTIVES | word_set("at by from in on not or yes")) - word_set(
+    "a i me am so do"
+)
+FOREIGN = word_set("""
     el los las una por para que con del quiero puedes es mi y le les une des du je vous est pour
+    auf den dem zu im
     avec dans mon et der das und ich ist nicht ein eine mit von nach bitte mir sie wie il di che
     per sono vorrei um uma em eu quero meu het een ik van voor naar niet saya yang dan untuk ke
     dengan bisa tolong mau och jag att og jeg ikke bir ve nie jest na hai ka ki mujhe karo ang ng

@@ -5,8 +5,9 @@ from `data/actions.txt`. A sibling subject is another thing of the same domain, 
 `data/domains.txt`. Either is dropped if a real tool so much as mentions its job.
 """
 
+import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib.resources import files
 
@@ -24,6 +25,7 @@ class Lookalike:
     tool: Tool
     model: int
     job: str
+    same_subject: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,9 +45,10 @@ def lookalikes(tools: Sequence[Tool]) -> list[Lookalike]:
         if tool.kind == "function" and tool.movable
     }
     mentions = [_mentions(tool) for tool in tools]
+    everything = frozenset[str]().union(*mentions)
     found: list[Lookalike] = []
     for at, name in names.items():
-        found += _sibling_subjects(tools[at], at, name, frozenset[str]().union(*mentions))
+        found += _sibling_subjects(tools[at], at, name, everything)
         related = [said for said in mentions if said.intersection(map(singular, name.subject))]
         if name.subject:
             said = mentions[at].union(*related)
@@ -68,24 +71,26 @@ def lookalikes(tools: Sequence[Tool]) -> list[Lookalike]:
 def _sibling_actions(
     tool: Tool, at: int, name: Name, kind: str, subject: tuple[str, ...], said: frozenset[str]
 ) -> Iterator[Lookalike]:
-    phrase = " ".join(subject)
+    acronyms = set(re.findall(r"[A-Z]{2,}(?![a-z])", tool.description[:_READ_CHARS]))
+    phrase = " ".join(word.upper() if word.upper() in acronyms else word for word in subject)
     for kinds, pattern in _patterns("actions.txt"):
         if kind in kinds and not pattern.job_words & said:
-            thing = pattern.thing.format(phrase).split()
-            bare = name.order == "no verb" and pattern.verb == "get"
-            title = name.write("" if bare else pattern.verb, thing)
-            yield Lookalike(_write(title, pattern, phrase, tool), at, pattern.thing + pattern.verb)
+            title = replace(name, subject=subject).write_action(pattern.verb, pattern.thing)
+            written = _write(title, pattern, phrase, tool)
+            yield Lookalike(written, at, pattern.description, same_subject=True)
 
 
 def _sibling_subjects(tool: Tool, at: int, name: Name, said: frozenset[str]) -> Iterator[Lookalike]:
     topics = set(map(singular, split_words(tool.name)))
     for triggers, pattern in _patterns("domains.txt"):
         if triggers & topics and not pattern.job_words & said:
-            verb = name.verb if KINDS.get(name.verb) == KINDS[pattern.verb] else pattern.verb
-            if name.order == "no verb" and KINDS[verb] in ("read", "compute"):
+            kind = KINDS.get(pattern.verb)
+            verb = name.verb if KINDS.get(name.verb, "") == kind else pattern.verb
+            if name.order == "no verb" and kind in ("read", "compute") and " " in pattern.thing:
                 verb = ""
             title = name.write(verb, pattern.thing.split())
-            yield Lookalike(_write(title, pattern, "", tool), at, pattern.thing)
+            written = _write(title, pattern, "", tool)
+            yield Lookalike(written, at, pattern.description, same_subject=False)
 
 
 def _write(name: str, pattern: _Pattern, subject: str, model: Tool) -> Tool:

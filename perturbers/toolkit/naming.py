@@ -6,34 +6,39 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ...wire import Tool
+from ..text.vocabulary import word_set
 
 VALID_NAME = re.compile(r"[a-zA-Z0-9_-]{1,64}")
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
+
+_NAMESPACED = re.compile(r"(.+[_-])[A-Za-z][a-z]+(?:[A-Z][a-z]+)+")
 
 _VERBS = {
     "read": "get fetch retrieve read lookup check view show describe return provide obtain",
     "search": "search find list query browse locate recommend suggest discover",
     "compute": "calculate calc compute solve estimate convert evaluate determine",
-    "model": "predict analyze analyse classify detect identify compare simulate",
+    "model": "predict analyze analyse classify detect identify compare simulate extract",
     "generate": "generate draw plot render compose translate summarize",
     "book": "book reserve buy purchase order rent",
     "create": "create add make schedule register insert submit place open",
-    "update": "update modify set change edit rename move assign write",
+    "update": "update modify set change edit rename move assign write refund",
     "delete": "delete remove cancel close",
     "send": "send post share transfer",
     "run": "run execute play start stop restart perform control",
 }
 KINDS = {verb: kind for kind, verbs in _VERBS.items() for verb in verbs.split()}
-_ALSO_NOUNS = frozenset(
-    """book order schedule list query check view show return estimate plot rent place open set change
-    move close post share transfer run play start stop control purchase reserve update""".split()
-)
-_PREPOSITIONS = frozenset("by for from in on at with to near between using and or of".split())
-_EMPTY = frozenset(
-    """a an the all my new current latest detail details info information data list tool api
-    function calculator calculation generator finder id v""".split()
-)
-_SAME_IN_PLURAL = ("ss", "us", "is", "ics", "news", "series", "species", "gas", "stats", "aws")
+_ALSO_NOUNS = word_set("""
+    book order schedule list query check view show return estimate plot rent place open set
+    change move close post share transfer run play start stop control purchase reserve update
+""")
+_PREPOSITIONS = word_set("""
+    by for from in on at with to near between using and or of
+""")
+_EMPTY = word_set("""
+    a an the all my new current latest detail details info information data list tool api
+    function calculator calculation generator finder id v
+""")
+_SAME_IN_PLURAL = ("ss", "us", "is", "ics", "news", "series", "species", "gas", "stats", "sales")
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +55,7 @@ class Name:
     order: Literal["verb first", "verb last", "no verb"]
     separator: str
     case: Literal["lower", "upper", "camel", "title"]
+    stem: str = ""  # all before the verb, where that comes last
 
     def write(self, verb: str, thing: Sequence[str]) -> str:
         """Another name in this one's style."""
@@ -61,6 +67,19 @@ class Name:
             plain = 1 if self.case == "camel" else 0
             words = words[:plain] + [word.capitalize() for word in words[plain:]]
         return self.prefix + self.separator.join(words)
+
+    def write_action(self, verb: str, thing: str) -> str:
+        """A name for another action on the same subject, which stands for `{}` in `thing`."""
+        if self.stem:
+            # `hotel_search` is a namespace and a method, so its sibling is `hotel_save_search`.
+            words = [verb, *thing.format("").split()]
+            if self.stem[-1] in "_-":
+                return self.stem + self.stem[-1].join(
+                    word.upper() if self.case == "upper" else word for word in words
+                )
+            return self.stem + "".join(map(str.capitalize, words))
+        bare = self.order == "no verb" and verb == "get"
+        return self.write("" if bare else verb, thing.format(" ".join(self.subject)).split())
 
 
 def split_words(text: str) -> list[str]:
@@ -80,7 +99,14 @@ def read_name(tool: Tool) -> Name:
     found = list(_WORD.finditer(name))
     words = [word[0].lower() for word in found]
     described = _described_kind(tool.description[:200])
-    at = _verb_at(words, described)
+    # In `Shop_2_OrderPizza`, the tool's own name starts after the namespace.
+    spaced = _NAMESPACED.fullmatch(name)
+    start = len(split_words(spaced[1])) if spaced else 0
+    at = _verb_at(words[start:], described)
+    if spaced:
+        at = start + (at or 0)
+    if at is None and len(words) > 1 and _opens_with_verb(tool.description, words[0]):
+        at = 0
     verb = "" if at is None else words[at]
     if at is None:
         # A namespace, as in `geo.distance`, stays in front.
@@ -94,7 +120,14 @@ def read_name(tool: Tool) -> Name:
     kind = KINDS.get(verb, described or "run")
     if described in ("compute", "model") and kind in ("read", "search", "run", "create"):
         kind = described
+    if not verb and kind not in ("read", "compute", "model", "generate"):
+        kind = "run"  # "Finds where two lines cross" is no search for records
+    if kind == "run" and order == "verb first":
+        rest = [verb, *rest]  # all that we know of `sort_array` is that it is a tool
+    if len(words) == 1:
+        rest = []  # `think` or `bash`: the name says what it does, and not to what
     own = name[cut:]
+    stem = name[: found[-1].start()] if order == "verb last" else ""
     separator = next((mark for mark in "_-" if mark in own), "")
     if own.isupper():
         case, separator = "upper", separator or "_"
@@ -104,12 +137,18 @@ def read_name(tool: Tool) -> Name:
         case, separator = "lower", separator or ("-" if "-" in name else "_")
     else:
         case = "camel"
-    return Name(name[:cut], verb, _subject(rest), kind, order, separator, case)
+    return Name(name[:cut], verb, _subject(rest), kind, order, separator, case, stem)
 
 
 def _described_kind(description: str) -> str:
     words = [singular(word) for word in split_words(description)[:4]]
     return next((KINDS[word] for word in words if word in KINDS), "")
+
+
+def _opens_with_verb(description: str, word: str) -> bool:
+    """Whether a description uses this word as its verb: "Mixes paint", "Mix the paint"."""
+    first, second, *_ = [*split_words(description[:100]), "", ""]
+    return first in (f"{word}s", f"{word}es") or (first == word and second in ("a", "an", "the"))
 
 
 def _verb_at(words: list[str], described: str) -> int | None:
