@@ -79,13 +79,15 @@ class Reader:
         required = as_list(schema.get("required"))
         properties = as_obj(schema.get("properties"))
         found: Obj = {}
-        for name in sorted(properties, key=lambda name: name not in required):
-            value = self._value(name, self._resolve(properties[name]), name in required, depth)
+        schemas = {name: self._resolve(field) for name, field in properties.items()}
+        # The surest readings claim their mentions first.
+        for name in sorted(schemas, key=lambda n: ("enum" not in schemas[n], n not in required)):
+            value = self._value(name, schemas[name], name in required, depth)
             if value is not None:
                 found[name] = value
             elif name in required:
                 missing.append(name)
-        return found
+        return {name: found[name] for name in properties if name in found}
 
     def _value(self, name: str, schema: Obj, required: bool, depth: int) -> Any:
         self._fields += 1
@@ -111,6 +113,7 @@ class Reader:
         for text in self._current:
             if kind == "enum":
                 value = _option(as_list(schema["enum"]), text)
+                self._used |= {m for m in mentions(text) if m.text.lower() == str(value).lower()}
             elif kind == "boolean":
                 value = _flag(name, text)
             else:
