@@ -1,6 +1,6 @@
 """A quick yes for everyday schemas, which spares them the far slower meta-schema."""
 
-from typing import Any
+from typing import Any, cast
 
 from ...wire.jsonio import as_list, as_obj
 from ..rule import Deadline
@@ -23,7 +23,7 @@ def is_plain(schema: Any, deadline: Deadline) -> bool:
 
 
 def _is_plain(keyword: str, value: Any, deadline: Deadline) -> bool:
-    kind, items, fields = type(value), as_list(value), as_obj(value)
+    kind, items, fields = type(cast(object, value)), as_list(value), as_obj(value)
     match keyword:
         case "type":
             return value in _TYPES or (_distinct(items) and bool(items) and set(items) <= {*_TYPES})
