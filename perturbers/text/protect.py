@@ -10,13 +10,14 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from ...wire import Tool
-from ...wire.jsonio import as_list, as_obj
+from ...wire.jsonio import as_list, as_obj, as_text
 from . import vocabulary
 from .verbatim import HIDDEN
 
 _CHUNK = re.compile(r"\S+")
 _LETTERS = re.compile(r"[^\W\d_]+(?:['’][^\W\d_]+)?")
 _CODE_LINE = re.compile(r"^.*(?:[;{}\\]|\s(?:\||&&|=>|->|--?[a-z]+)\s.*)[ \t\r]*$", re.MULTILINE)
+_QUOTED_WORD = re.compile(r"""['"`]([A-Za-z_]{2,30})['"`]""")
 _PUNCTUATION = ".,;:!?"
 # A shorter message is likely to be a bare value, in answer to a question.
 _FEWEST_WORDS = 3
@@ -71,7 +72,9 @@ def listed_choices(tools: Iterable[Tool]) -> tuple[str, ...]:
     while pending:
         node = pending.pop()
         fields = as_obj(node)
-        for value in (*as_list(fields.get("enum")), fields.get("const")):
+        # Many schemas list their choices in prose: "Either 'add' or 'delete'".
+        quoted = _QUOTED_WORD.findall(as_text(fields.get("description")))
+        for value in (*as_list(fields.get("enum")), fields.get("const"), *quoted):
             parts = _LETTERS.findall(value.lower()) if isinstance(value, str) else []
             if any(part in vocabulary.FRAMING or part in vocabulary.CONNECTIVES for part in parts):
                 found.add(" ".join(parts))

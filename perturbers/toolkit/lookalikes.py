@@ -73,6 +73,8 @@ def _sibling_actions(
 ) -> Iterator[Lookalike]:
     acronyms = set(re.findall(r"[A-Z]{2,}(?![a-z])", tool.description[:_READ_CHARS]))
     phrase = " ".join(word.upper() if word.upper() in acronyms else word for word in subject)
+    if kind == "run":
+        phrase = tool.name
     for kinds, pattern in _patterns("actions.txt"):
         if kind in kinds and not pattern.job_words & said:
             title = replace(name, subject=subject).write_action(pattern.verb, pattern.thing)

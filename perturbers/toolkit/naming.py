@@ -11,7 +11,10 @@ from ..text.vocabulary import word_set
 VALID_NAME = re.compile(r"[a-zA-Z0-9_-]{1,64}")
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 
-_NAMESPACED = re.compile(r"(.+[_-])[A-Za-z][a-z]+(?:[A-Z][a-z]+)+")
+# A change of style marks the end of a namespace: `Shop_2_OrderPizza`, `ShopApi_order_pizza`.
+_NAMESPACED = re.compile(
+    r"(.+[_-])[A-Za-z][a-z]+(?:[A-Z][a-z]+)+|(.*[a-z][A-Z][a-z]+_)[a-z]+(?:_[a-z]+)+"
+)
 
 _VERBS = {
     "read": "get fetch retrieve read lookup check view show describe return provide obtain",
@@ -36,7 +39,7 @@ _PREPOSITIONS = word_set("""
 """)
 _EMPTY = word_set("""
     a an the all my new current latest detail details info information data list tool api
-    function calculator calculation generator finder id v
+    available calculator calculation generator finder id v
 """)
 _SAME_IN_PLURAL = ("ss", "us", "is", "ics", "news", "series", "species", "gas", "stats", "sales")
 
@@ -99,9 +102,8 @@ def read_name(tool: Tool) -> Name:
     found = list(_WORD.finditer(name))
     words = [word[0].lower() for word in found]
     described = _described_kind(tool.description[:200])
-    # In `Shop_2_OrderPizza`, the tool's own name starts after the namespace.
-    spaced = _NAMESPACED.fullmatch(name)
-    start = len(split_words(spaced[1])) if spaced else 0
+    spaced = _NAMESPACED.fullmatch(name[:128])
+    start = len(split_words(spaced[1] or spaced[2])) if spaced else 0
     at = _verb_at(words[start:], described)
     if spaced:
         at = start + (at or 0)
@@ -137,7 +139,8 @@ def read_name(tool: Tool) -> Name:
         case, separator = "lower", separator or ("-" if "-" in name else "_")
     else:
         case = "camel"
-    return Name(name[:cut], verb, _subject(rest), kind, order, separator, case, stem)
+    subject = tuple(rest) if kind == "run" else _subject(rest)
+    return Name(name[:cut], verb, subject, kind, order, separator, case, stem)
 
 
 def _described_kind(description: str) -> str:

@@ -45,8 +45,12 @@ async def test_values_are_left_alone_while_the_rest_changes(text, value):
         assert value in shaken.request.messages[0].text
 
 
-async def test_a_word_that_a_tool_lists_as_a_choice_is_a_value():
-    tool = Tool("act", schema={"properties": {"action": {"enum": ["CANCEL", "check_status"]}}})
+@pytest.mark.parametrize(
+    "action",
+    [{"enum": ["CANCEL", "check_status"]}, {"description": "Either 'cancel' or 'check_status'."}],
+)
+async def test_a_word_that_a_tool_lists_as_a_choice_is_a_value(action):
+    tool = Tool("act", schema={"properties": {"action": action}})
     text = "Please cancel it now. Then check status again."
     free = [(await shake(text, seed)).request.messages[0].text for seed in range(20)]
     assert any("cancel" not in said for said in free)
