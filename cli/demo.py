@@ -6,7 +6,7 @@ import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -18,9 +18,9 @@ if TYPE_CHECKING:
     from ..proxy.server import Running
 
 DEFAULT_PORT = 8787
-STAND_IN_CONVERSATIONS = 56
+STAND_IN_CONVERSATIONS = 49
 REAL_CONVERSATIONS = 7
-PERTURBERS = ["typos", "distractors"]
+PERTURBERS = ("typos", "distractors")
 _SHADOW_WAIT_S = 1800
 
 
@@ -111,9 +111,12 @@ def _run(
     from .logs import configure_logging
 
     configure_logging("error")
-    who = f"{model}, a real model"
+    who = f"the model {model}"
+    effort: dict[str, Any] = {}
     if upstream is None:
         who = "a stand-in model"
+        # Its answers are free: take enough of them to tell a small effect from noise.
+        effort = {"shadow_repeats": 3, "shadow_budget": 10**12, "shadow_concurrency": 8}
         stand_in = standin.create_app(standin.StandIn(seed))
         upstream = stack.enter_context(serve_in_thread(stand_in)).url + "/v1"
     try:
@@ -126,7 +129,7 @@ def _run(
     stack.callback(database.close)
     recorder = Recorder(database)
     stack.callback(recorder.close)
-    settings = Settings(upstream=upstream, shadow=1.0, shadow_with=PERTURBERS, seed=seed)
+    settings = Settings(upstream=upstream, shadow=1.0, shadow_with=PERTURBERS, seed=seed, **effort)
     proxy = Proxy(settings, recorder, admin=create_dashboard(database))
     running = _serve(stack, proxy, port)
 
@@ -145,7 +148,7 @@ def _run(
             )
         except NoAnswerError as error:
             bar.stop()
-            fail(f"no answer from {target.endpoint}: {_shown(target.scrub(str(error)))}")
+            fail(f"the model did not answer: {_shown(target.scrub(str(error)))}")
     if errors:
         first = _shown(target.scrub(errors[0]))
         _say(f"{len(errors)} of {count} conversations broke off. The first: {first}")

@@ -21,6 +21,7 @@ from .words import spoken
 
 _FITS = 0.18  # the least similarity at which a tool is worth calling
 _RIVAL = 0.85  # a tool this close to the best one is worth a try when the best one has failed
+_JITTER = 7  # the spread of a score's logarithm, for each unit of noise
 _GIVES_UP = 3  # failed calls for one message of the user
 _COUNTED = 100_000  # distinct requests whose repeats are remembered
 _NO_SUCH_TOOL = re.compile(r"\b(?:tool|function)\b|unavailable|not available", re.IGNORECASE)
@@ -30,12 +31,12 @@ _PROSE: Obj = {"properties": {"input": {"type": "string"}}, "required": ["input"
 class StandIn:
     """A model that picks tools by word similarity and reads their values off the conversation.
 
-    `noise`, from 0 to 1, is the chance of a slip in a call, and the spread of the jitter on each
+    `noise`, from 0 to 1, is the chance of a slip in a call, and scales the jitter on each
     tool's score. The nth answer to a request depends on the seed, that request and n alone, so
     other requests may come in any order. With no noise, only call ids differ between answers.
     """
 
-    def __init__(self, seed: int = 0, noise: float = 0.08) -> None:
+    def __init__(self, seed: int = 0, noise: float = 0.05) -> None:
         if not 0 <= noise <= 1:
             raise ValueError(f"noise must be between 0 and 1, not {noise}")
         self.seed = seed
@@ -102,13 +103,16 @@ class StandIn:
         scores = similarity(tools, now.weighted())
         best = max(scores, default=0.0)
         for tool, score in zip(tools, scores, strict=True):
-            if score >= best / 2:
+            if score >= best / 3:
                 schema = _PROSE if tool.kind == "freeform" else tool.schema
                 reader = Reader(schema, now.current, now.earlier)
                 # Having the values for a tool is a sign, though a weak one, that it is meant.
-                score *= (0.9 if reader.missing else 1) * random.lognormvariate(0, self.noise)
+                score *= (0.9 if reader.missing else 1) * self._jitter(random)
                 ranked.append((score, tool, reader))
         return sorted(ranked, key=lambda entry: -entry[0])
+
+    def _jitter(self, random: Random) -> float:
+        return random.lognormvariate(0, _JITTER * self.noise)
 
     def _write(self, tool: Tool, arguments: Obj, names: list[str], random: Random) -> Call:
         # Nine letters or digits is the one form of id that every provider takes back.

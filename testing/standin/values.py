@@ -193,7 +193,8 @@ def _fits(mention: Mention, kind: str, schema: Obj) -> bool:
         return mention.kind == "number" and (kind == "number" or "." not in mention.text)
     if pattern := as_text(schema.get("pattern")):
         try:
-            return regex.compile(pattern).search(mention.text, timeout=0.01) is not None
+            found = regex.search(pattern, mention.text, timeout=0.01)  # pyright: ignore[reportUnknownMemberType]
+            return found is not None
         except (regex.error, TimeoutError):
             return False
     if kind == "id":

@@ -30,7 +30,9 @@ _ALIKE = {
     )
     for word in group
 }
-_NEAR = 75  # the least rapidfuzz ratio at which a misspelt word is still half recognised
+# The least rapidfuzz ratio at which a misspelt word is recognised. The stand-in is meant to be a
+# weak reader: it sees through a dropped or doubled letter, but seldom through a wrong one.
+_NEAR = 85
 
 
 @lru_cache(maxsize=8192)

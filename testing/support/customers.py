@@ -13,16 +13,20 @@ _STATUS = (
     "Where is my parcel? The order is {order}.",
     "Could you check the status of order {order} for me?",
     "I have been waiting a week for my {item}. What is the status of {order}?",
+    "Check order {order} please.",
+    "Can you look at my order, {order}?",
 )
 _MOVE = (
     "I will be away that day. Please move the delivery to {date}.",
     "Could you reschedule it for March {day}, 2031?",
     "Nobody is home then, so have it delivered on {date} instead.",
+    "Reschedule to {date}.",
 )
 _FIND = (
     "I lost my receipt. Can you list the purchases for {email}?",
     "What is on my account? My email is {email}.",
     "Please find my orders, they are under {email}.",
+    "Search my orders: {email}",
 )
 _YES = ("Yes, please.", "Yes, go ahead.", "Sure, do it.")
 _STORIES: tuple[tuple[str, tuple[tuple[str, ...], ...]], ...] = (
@@ -35,7 +39,7 @@ _STORIES: tuple[tuple[str, tuple[tuple[str, ...], ...]], ...] = (
                 "I want to cancel the {item}, {order}: {reason}, I am afraid.",
             ),
             _YES,
-            ("Can you check the status now?", "Show me the status of that order again."),
+            ("Can you check the status now?", "Show me that order again."),
         ),
     ),
     (
@@ -45,7 +49,7 @@ _STORIES: tuple[tuple[str, tuple[tuple[str, ...], ...]], ...] = (
             ("It is order {order}, and {amount} dollars would be fair.", "{order}, for ${amount}."),
         ),
     ),
-    ("shipped", (_FIND, ("Where is that parcel now?", "Check the status of the {item}."), _MOVE)),
+    ("shipped", (_FIND, ("Where is that parcel now?", "Status of the {item}?"), _MOVE)),
     (
         "delivered",
         (
@@ -53,6 +57,7 @@ _STORIES: tuple[tuple[str, tuple[tuple[str, ...], ...]], ...] = (
             (
                 "The box was damaged. Please refund {amount} dollars.",
                 "It came with a broken handle, so I would like ${amount} of my money back.",
+                "Refund ${amount} then.",
             ),
         ),
     ),

@@ -53,7 +53,7 @@ def _converse(agent: SupportAgent, lines: Sequence[str], first_turn: int) -> str
             agent.reply(line, stream=turn % 2 == 1)
     except openai.APIStatusError as error:
         said = as_text(as_obj(error.body).get("message")) or error.message
-        return f"{said} (HTTP {error.status_code})"
+        return f"{said.removeprefix('toolshake: ')} (HTTP {error.status_code})"
     except openai.OpenAIError as error:
         return str(error)
     except (AttributeError, AssertionError, LookupError, TypeError, ValueError):

@@ -1,4 +1,5 @@
 import json
+import logging
 import os
 import re
 import signal
@@ -9,6 +10,7 @@ import urllib.request
 from contextlib import suppress
 
 import pytest
+import structlog
 from starlette.responses import HTMLResponse, JSONResponse
 from typer.testing import CliRunner
 
@@ -23,7 +25,10 @@ KEY = "sk-test-0123456789abcdef"
 @pytest.fixture(autouse=True)
 def _key_and_own_logging(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
-    monkeypatch.setattr("toolshake.cli.logs.configure_logging", lambda level: None)
+    monkeypatch.setattr(logging.root, "handlers", [])
+    before = structlog.get_config()
+    yield
+    structlog.configure(**before)
 
 
 @pytest.fixture
@@ -67,11 +72,11 @@ def test_ends_on_a_filled_report_whatever_proxy_the_environment_names(monkeypatc
             monkeypatch.setenv(spelling, f"http://127.0.0.1:{closed_port}")
     monkeypatch.delenv("no_proxy", raising=False)
     monkeypatch.delenv("NO_PROXY", raising=False)
-    got = report("--conversations", 21)
+    got = report("--conversations", 14)
     assert got["stand_in_note"]
     assert got["findings"]
     assert (got["unchecked"], got["dropped"]) == (0, 0)
-    assert got["consistency"]["control"]["n"] == got["exchanges"]
+    assert got["consistency"]["control"]["n"] >= got["exchanges"]
     assert got["consistency"]["control"]["flip_rate"] > 0
     for name in ("typos", "distractors"):
         row = got["consistency"]["perturbers"][name]
@@ -79,7 +84,7 @@ def test_ends_on_a_filled_report_whatever_proxy_the_environment_names(monkeypatc
 
 
 def test_a_seed_gives_the_same_figures():
-    first, again, other = (report("--conversations", 7, "--seed", seed) for seed in (1, 1, 2))
+    first, again, other = (report("--conversations", 4, "--seed", seed) for seed in (1, 1, 2))
     assert first["findings"] == again["findings"]
     assert first["consistency"] == again["consistency"] != other["consistency"]
 

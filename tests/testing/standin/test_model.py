@@ -67,7 +67,7 @@ def calls(*messages, **fields):
         ("Forecast for Oslo, in Celsius", "get_weather", {"city": "Oslo", "unit": "celsius"}),
         (BOOKING, "bookTable", BOOKED),
         ("Show invoice INV-2291", "get_invoice", {"invoice_id": "INV-2291"}),
-        ("Show invocie INV-2291", "get_invoice", {"invoice_id": "INV-2291"}),
+        ("Show invoce INV-2291", "get_invoice", {"invoice_id": "INV-2291"}),
     ],
 )
 def test_picks_the_tool_and_reads_its_values(said, name, arguments):

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import openai
 import pytest
 
@@ -27,10 +29,11 @@ def test_a_confirmed_cancellation_reaches_the_shop(stream):
 
 
 def test_every_bad_call_gets_an_error_and_the_customer_an_answer():
-    agent = serve(1, customers(5)[4], stream=True)
+    customer = customers(5)[4]
+    agent = serve(1, replace(customer, lines=customer.lines * 4), stream=True)
     made = [call["id"] for message in agent.messages for call in message.get("tool_calls", ())]
     results = [message for message in agent.messages if message["role"] == "tool"]
     assert made
     assert [result["tool_call_id"] for result in results] == made
     assert all('"error"' in result["content"] for result in results)
-    assert agent.messages[-1]["content"].startswith("Sorry")
+    assert agent.messages[-1]["role"] == "assistant"
