@@ -1,6 +1,6 @@
 """Check the excess flip rate's interval on simulated models whose truth is known.
 
-python benchmarks/calibration.py [--runs 4000] [--cells]
+python benchmarks/calibration.py [--runs 4000] [--conversations N...] [--cells]
 """
 
 import argparse
@@ -109,13 +109,16 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=4000, help="runs for each simulated model")
     parser.add_argument("--cells", action="store_true", help="print each model's result")
+    parser.add_argument(
+        "--conversations", type=int, nargs="+", choices=CONVERSATIONS, help="only these rows"
+    )
     options = parser.parse_args()
     if options.runs < 1:
         parser.error(f"--runs must be at least 1, not {options.runs}")
     failed = False
     print("| Conversations | False claims | Coverage | Coverage, control 10% to 50% | Power |")
     print("| --- | --- | --- | --- | --- |")
-    for conversations in CONVERSATIONS:
+    for conversations in options.conversations or CONVERSATIONS:
         grid = itertools.product([conversations], SIZES, REPEATS, CONTROL_RATES, EFFECTS)
         results = {w: simulate(w, options.runs) for w in itertools.starmap(World, grid)}
         cells = results.items()

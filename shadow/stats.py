@@ -57,11 +57,12 @@ def clustered_mean(clusters: Iterable[Cluster], *, lowest: float = -1.0) -> Esti
     spread = sum(residual**2 for residual, _ in residuals)
     cross = sum(residual * size for residual, size in residuals)
     skew = sum(residual**3 for residual, _ in residuals) / spread if spread > 1e-12 else 0.0
+    skew *= len(groups) / max(len(groups) - 2, 1)  # the ratio of the unbiased moments
 
     # Conversations that all look alike say little about the spread, so allow for an unseen one
-    # that flips throughout. The allowance fades as more of them differ.
+    # that flips throughout. The allowance fades as more of them differ, and slowly under 20.
     alike = max(Counter(round(total / size, 9) for total, size in groups).values())
-    unseen = squares / n / (1 + len(groups) - alike)
+    unseen = squares / n / (1 + (len(groups) - alike) * min(len(groups) / 20, 1))
 
     effective = n * n / squares
     # Unequal sizes do two things. The few long conversations that carry the skew are often missing
