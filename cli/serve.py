@@ -1,7 +1,5 @@
 """`toolshake serve`."""
 
-import signal
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -77,9 +75,6 @@ def serve(
         proxy = recording_proxy(settings)
     except (server.ListenError, StoreError, ValueError) as error:
         fail(error)
-    # uvicorn raises the signal again once it has drained, and a clean stop should exit with 0.
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: sys.exit(0))
     with sock:
         _banner(settings, server.url_of(sock), config_file(config))
         app = hand_over(settings) if settings.workers > 1 else proxy

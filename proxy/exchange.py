@@ -19,7 +19,7 @@ from ..wire.codings import TooLargeError
 from ..wire.jsonio import loads
 from .agent import Agent, HungUp
 from .failure import Refusal, answer_failure, no_upstream
-from .judge import Judge
+from .judge import BROKE_OFF, Judge
 from .ladder import Ladder
 from .relay import Copy, decode, relay
 from .services import Services
@@ -175,7 +175,7 @@ class ExchangeHandler:
         if record.error:
             # SDKs hang up as soon as they have the last event, which is no failure.
             if not reply.choices or reply.decision.cut_off:
-                record.note_unchecked("the reply broke off")
+                record.note_unchecked(BROKE_OFF)
                 return
             record.error = ""
         self._judge = Judge(self._services.checker, self._shaken, record)

@@ -7,6 +7,8 @@ from ..store.record import Attempt, Exchange
 from ..wire import Call, Decision, Reply
 from .checker import Checker
 
+BROKE_OFF = "the reply broke off"
+
 
 class Judge:
     """Rules see the conversation that the model saw, with the agent's own tools and names."""

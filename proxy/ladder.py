@@ -12,7 +12,7 @@ from ..wire.gate import Gate, StreamGate, WholeGate
 from ..wire.sse import KEEP_ALIVE
 from . import feedback
 from .agent import Agent, end_to_end
-from .judge import Judge
+from .judge import BROKE_OFF, Judge
 from .settings import Settings
 
 _KEEP_ALIVE_S = 5.0
@@ -85,8 +85,12 @@ class Ladder:
             await self._agent.answer(response.status, _headers(response), ending)
 
     async def _read(self, body: _Body, gate: Gate) -> Reply:
-        while chunk := await body.read():
-            await self._pass_on(gate.feed(chunk))
+        try:
+            while chunk := await body.read():
+                await self._pass_on(gate.feed(chunk))
+        except BaseException:
+            self._record.note_unchecked(BROKE_OFF)
+            raise
         rest, reply = gate.finish()
         await self._pass_on(rest)
         self._said = [*(self._said if isinstance(gate, StreamGate) else []), reply.decision.text]

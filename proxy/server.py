@@ -3,6 +3,7 @@
 import asyncio
 import errno
 import logging
+import signal
 import socket
 import threading
 import time
@@ -40,8 +41,8 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 def url_of(sock: socket.socket) -> str:
-    host, port = sock.getsockname()[:2]
-    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    bound, port = sock.getsockname()[:2]
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(bound, str(bound))
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
@@ -75,9 +76,16 @@ def quiet_aborts() -> None:
     logging.getLogger("uvicorn.error").addFilter(_not_our_abort)
 
 
+def _exit_cleanly(*_: object) -> None:
+    raise SystemExit(0)
+
+
 def serve(app: ASGIApp | str, sock: socket.socket, *, workers: int, grace_s: float) -> None:
     """Serve until SIGTERM or Ctrl-C. Several workers each build the app from `module:function`."""
     config = _config(app, grace_s, workers)
+    # uvicorn raises the signal again once it has drained, and a clean stop should exit with 0.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, _exit_cleanly)
     if workers > 1:
         Multiprocess(config, sockets=[sock]).run()
     else:

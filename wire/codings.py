@@ -35,17 +35,15 @@ class Decoder:
     def feed(self, data: bytes) -> bytes:
         for stage in self._stages:
             try:
-                data = stage(data, self._room + 1) if data else data
+                data = stage(data, self._limit + 1) if data else data
             except (zlib.error, zstandard.ZstdError, _brotli.error):
                 raise WireError("the compressed body is broken") from None
-            self._fit(data)
-        self._fit(data)
+            if len(data) > self._limit:
+                break
         self._room -= len(data)
-        return data
-
-    def _fit(self, data: bytes) -> None:
-        if len(data) > self._room:
+        if self._room < 0:
             raise TooLargeError(self._limit)
+        return data
 
 
 def _stage(name: str) -> Callable[[bytes, int], bytes]:

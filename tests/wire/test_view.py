@@ -1,0 +1,123 @@
+"""Reading and editing through the view, on every API."""
+
+import copy
+from dataclasses import replace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from toolshake.wire import APIS, Call, Decision, Message, Tool, Usage, WireError
+from toolshake.wire.jsonio import dumps, loads
+
+pytestmark = pytest.mark.parametrize("api", APIS.values(), ids=APIS)
+
+CALL = Call("c1", "get_tide", '{"port": "Oban"}')
+TOOLS = [Tool("get_tide", "Tides.", {"type": "object"}), Tool("book", "Book.", {"type": "object"})]
+HISTORY = [
+    Message("system", ("Be brief.",)),
+    Message("user", ("Tide?",)),
+    Message("assistant", calls=(CALL,)),
+    Message("tool", ("11:05",), call_id="c1"),
+    Message("assistant", ("At 11:05.",)),
+    Message("user", ("Thanks",)),
+]
+KEYS = """role content type text name function tool_calls arguments input output id
+message delta choices index usage error item response content_block"""
+JSON = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.text(max_size=3),
+    lambda inner: (
+        st.lists(inner, max_size=3)
+        | st.dictionaries(
+            st.sampled_from(KEYS.split()),
+            inner | st.sampled_from(["assistant", "function_call", "tool_use", "message", "text"]),
+            max_size=5,
+        )
+    ),
+    max_leaves=15,
+)
+
+
+def test_a_request_written_from_the_view_reads_back(api):
+    request = api.request(loads(api.new_request("m", HISTORY, TOOLS).encode()))
+    assert (list(request.messages), list(request.tools)) == (HISTORY, TOOLS)
+
+
+def test_edits_change_only_what_they_name(api):
+    request = api.new_request("m", HISTORY, TOOLS, unknown={"kept": 2**70})
+    request.body["tools"][0]["extra"] = "kept"
+    before = copy.deepcopy(request.body)
+    edited = (
+        request.with_texts({1: ["tide??"], 3: ["noon"]})
+        .with_inserted({5: [Message("user", ("Hm",)), Message("assistant", ("Yes?",))]})
+        .with_renamed({"get_tide": "tide"})
+    )
+    assert request.body == before
+    assert [m.text for m in edited.messages[1:]] == (
+        ["tide??", "", "noon", "At 11:05.", "Hm", "Yes?", "Thanks"]
+    )
+    assert edited.messages[2].calls == (replace(CALL, name="tide"),)
+    assert [tool.name for tool in edited.tools] == ["tide", "book"]
+    assert (edited.body["unknown"], edited.body["tools"][0]["extra"]) == ({"kept": 2**70}, "kept")
+    assert list(request.without_messages({2, 3}).messages) == HISTORY[:2] + HISTORY[4:]
+    assert "tools" not in request.with_tools([]).body
+
+
+@given(
+    text=st.text(),
+    value=st.text() | st.integers(),
+    calls=st.integers(0, 3),
+    piece=st.integers(1, 9),
+)
+def test_a_reply_reads_the_same_streamed_or_not(api, text, value, calls, piece):
+    arguments = dumps({"a": value}).decode()
+    decision = Decision(tuple(Call(f"c{n}", "f", arguments) for n in range(calls)), text)
+    body = api.compose(decision, model="m", id="r", usage=Usage(3, 4))
+    request = api.new_request("m", HISTORY, stream_options={"include_usage": True})
+    for data in (dumps(body), b"".join(api.events(body, request, piece=piece))):
+        reply = api.read(data)
+        assert [(c.id, c.parse()) for c in reply.calls] == [
+            (c.id, c.parse()) for c in decision.calls
+        ]
+        assert (reply.decision.text, reply.usage, reply.id) == (text, Usage(3, 4), "r")
+        assert (reply.unread, reply.error, reply.decision.cut_off) == ("", "", False)
+
+
+def test_a_stream_cut_anywhere_never_yields_other_arguments(api):
+    body = api.compose(Decision((CALL,)), model="m", id="r", usage=Usage())
+    data = b"".join(api.events(body, api.new_request("m", HISTORY), piece=3))
+    readable = []
+    for end in range(len(data) + 1):
+        for call in api.read(data[:end]).calls:
+            try:
+                readable.append(call.parse())
+            except WireError:
+                continue
+    assert readable
+    assert all(arguments == {"port": "Oban"} for arguments in readable)
+
+
+def test_feedback_is_fit_to_send_whatever_the_model_made_up(api):
+    broken = Decision((Call("", "multi.use", '{"a": 1}'), Call("", "book", "{}")))
+    reply = api.reply(api.compose(broken, model="m", id="r", usage=Usage()))
+    again = api.new_request("m", HISTORY, TOOLS).with_feedback(reply, ["no", "nor this"])
+    added = again.messages[len(HISTORY) :]
+    calls = [call for message in added for call in message.calls]
+    assert [call.name for call in calls] == ["multi_use", "book"]
+    assert [(m.call_id, m.text) for m in added[-2:]] == [
+        (calls[0].id, "no"),
+        (calls[1].id, "nor this"),
+    ]
+    assert len({call.id for call in calls if len(call.id) == 9}) == 2
+
+
+@given(values=st.lists(JSON, max_size=4))
+def test_json_of_any_shape_is_read_without_an_exception(api, values):
+    key = api.request_type.history_key
+    request = api.request({key: values, "tools": values, "tool_choice": values and values[0]})
+    assert all(isinstance(message.text, str) for message in request.messages)
+    assert all(isinstance(tool.name, str) for tool in request.tools)
+    assert request.tool_choice.mode in ("auto", "none", "required")
+    whole = dumps({"choices": values, "output": values, "content": values})
+    for data in (whole, b"".join(b"data: %s\n\n" % dumps(value) for value in values)):
+        assert all(isinstance(call.arguments, str) for call in api.read(data).calls)
