@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 
 import openai
 
-from ...wire.jsonio import as_obj, as_text
+from ...wire.jsonio import as_obj, as_text, digest
 from .agent import SupportAgent
 from .customers import Customer
 
@@ -31,7 +31,7 @@ def play(
     http = openai.DefaultHttpxClient(trust_env=False)
     pool = ThreadPoolExecutor(_AT_ONCE, thread_name_prefix="toolshake-customer")
     with openai.OpenAI(base_url=base_url, api_key=api_key, http_client=http) as client:
-        agents = [SupportAgent(client, model, customer.shop()) for customer in customers]
+        agents = [SupportAgent(_named(client, each), model, each.shop()) for each in customers]
         if error := _converse(agents[0], customers[0].lines[:1], 0):
             raise NoAnswerError(error)
         try:
@@ -45,6 +45,12 @@ def play(
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
         return [error for job in jobs if (error := job.result())]
+
+
+def _named(client: openai.OpenAI, customer: Customer) -> openai.OpenAI:
+    """Perturbers are seeded by the conversation's name, so a steady name makes runs repeatable."""
+    name = f"demo-{digest(customer.lines)[:12]}"
+    return client.with_options(default_headers={"x-toolshake-conversation": name})
 
 
 def _converse(agent: SupportAgent, lines: Sequence[str], first_turn: int) -> str:
