@@ -91,6 +91,10 @@ class Request(ABC):
             return "the request asks for several choices"
         return self.why_no_shadow()
 
+    def why_no_text_block(self, reply: Reply) -> str:
+        """Why a text can't stand in for this reply's calls, so that a block must be an error."""
+        return ""
+
     def encode(self) -> bytes:
         return dumps(self.body)
 
