@@ -1,0 +1,50 @@
+"""Writes docs/reference.md from the code: python docs/make_reference.py."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import typer.main
+
+from toolshake.cli.main import app
+from toolshake.proxy import Settings
+
+PAGE = Path(__file__).with_name("reference.md")
+
+
+def settings_rows() -> Iterator[str]:
+    for key, field in sorted(Settings.model_fields.items()):
+        default = (
+            field.default if isinstance(field.default, str | int | float | list | tuple) else ""
+        )
+        shown = f"`{json.dumps(default)}`" if default not in ("", [], ()) else ""
+        yield f"| `{key}` | {shown} | {field.description} |"
+
+
+def command_sections(command: Any, parent: Any = None, name: str = "toolshake") -> Iterator[str]:
+    context = typer.Context(command, parent, name, terminal_width=100, max_content_width=100)
+    yield f"### {context.command_path}\n\n```text\n{command.get_help(context)}\n```\n"
+    for child_name, child in getattr(command, "commands", {}).items():
+        yield from command_sections(child, context, child_name)
+
+
+def render() -> str:
+    return "\n".join(
+        [
+            "# Reference\n",
+            "`make docs` writes this page from the code.\n",
+            "## Settings\n",
+            "Each is a key of `toolshake.yaml`, and a variable in capitals after `TOOLSHAKE_`.\n",
+            "| Key | Default | Meaning |\n| --- | --- | --- |",
+            *settings_rows(),
+            "\n## Commands\n",
+            "The exit status is 0 if all is well, 1 for findings or a failed gate, and 2 for bad",
+            "usage or input. `--json` prints one object on stdout; all else goes to stderr.\n",
+            *command_sections(typer.main.get_command(app)),
+        ]
+    )
+
+
+if __name__ == "__main__":
+    PAGE.write_text(render(), encoding="utf-8")
