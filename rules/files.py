@@ -75,14 +75,22 @@ def read_json_items(path: Source) -> Iterator[tuple[int, Any, int | None]]:
 
 def read_yaml(path: Source) -> Any:
     """One YAML document as plain data, or `None` if it is empty. A repeated key is refused."""
-    text = read_text(path)
+    return parse_yaml(path, read_text(path))[1]
+
+
+def parse_yaml(path: Source, text: str) -> tuple[yaml.Node | None, Any]:
+    """A document's nodes, which know their lines, and its data."""
     try:
-        if (root := cast(Any, yaml).compose(text, yaml.SafeLoader)) is not None:
-            _check_nodes(path, root)
-        return yaml.safe_load(text)
+        loader = cast(Any, yaml.SafeLoader(text))
+        if (root := loader.get_single_node()) is None:
+            return None, None
+        _check_nodes(path, root)
+        return root, loader.construct_document(root)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else None
         problem = ", ".join(filter(None, (error.context, error.problem)))
+        if "for the tag" in problem or "scanning a tag" in problem:
+            problem += ". Put quotes around a value that starts with !"
         raise InputError(path, f"not valid YAML: {problem}", line) from None
     except RecursionError:
         raise InputError(path, "YAML nested too deeply") from None
@@ -97,6 +105,10 @@ def _check_nodes(path: Source, root: yaml.Node) -> None:
         if not pending:
             return
         node = pending.pop()
+        mark = node.start_mark
+        # YAML takes the ! of `! done` for a tag and drops it, which would turn a rule around.
+        if mark.buffer and mark.buffer.startswith(("! ", "!\n"), mark.pointer):
+            raise InputError(path, "put quotes around a value that starts with !", mark.line + 1)
         if isinstance(node, yaml.SequenceNode):
             pending += node.value
         elif isinstance(node, yaml.MappingNode):

@@ -1,28 +1,51 @@
 """Runs the rules over one decision."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from itertools import chain
 
 from ..wire import Call, Decision, Message, Request
-from .builtin import BUILTIN
-from .rule import Conversation, Deadline, OutOfTime, Rule, Unchecked
+from .builtin import BUILTIN, schema_violation, unparseable_arguments
+from .plugins import python_rule
+from .rule import Conversation, Deadline, OutOfTime, PolicyRule, Rule, Unchecked, names_tool
 from .settings import GuardSettings
 from .verdict import Finding, Verdict
+from .wording import clip
 
 _CLEAN = Verdict()
+_LONGEST_CACHED_NAME = 256
+
+
+@dataclass(slots=True)
+class _Tally:
+    findings: list[Finding] = field(default_factory=list[Finding])
+    unchecked: dict[str, None] = field(default_factory=dict[str, None])
+    missed: set[int | None] = field(default_factory=set[int | None])
+    out_of_time: bool = False
+
+    def miss(self, reason: str, index: int | None, error: BaseException) -> None:
+        self.unchecked[reason] = None
+        self.missed.add(index)
+        self.out_of_time |= isinstance(error, OutOfTime)
 
 
 class Guard:
-    """The built-in rules, then any `extra` ones by id. One guard may serve many threads."""
+    """The built-in rules, `policies`, and `extra` Python rules by id. It may serve many threads."""
 
     def __init__(
-        self, settings: GuardSettings | None = None, *, extra: Mapping[str, Rule] | None = None
+        self,
+        settings: GuardSettings | None = None,
+        *,
+        extra: Mapping[str, Rule] | None = None,
+        policies: Sequence[PolicyRule] = (),
     ) -> None:
         self.settings = settings or GuardSettings()
-        if taken := sorted(BUILTIN.keys() & (extra or {}).keys()):
+        self.policies = (*policies, *(python_rule(*item) for item in (extra or {}).items()))
+        if taken := sorted(BUILTIN.keys() & {rule.id for rule in self.policies}):
             raise ValueError(f"{taken[0]!r} is the id of a built-in rule")
-        self._rules = {**BUILTIN, **(extra or {})}
+        self._for_reply = tuple(rule for rule in self.policies if rule.judges_reply)
+        self._cached_for_tool = lru_cache(1024)(self._for_tool)
 
     def check(
         self,
@@ -35,45 +58,100 @@ class Guard:
     ) -> Verdict:
         """Judge a decision. This never raises: a check that fails is named in `unchecked`.
 
-        `history` replaces the request's messages, where the caller knows more. Without
+        `history` replaces the request's messages, where the caller knows more. Without it, a
+        request with `partial_history` leaves the rules that need history undecided. Without
         `tools_known`, as for a log that lists none, no tool is called unknown.
         """
         conversation = Conversation(request, decision, Deadline(budget_s), history, tools_known)
-        calls = decision.calls
-        findings: list[Finding] = []
-        unchecked: dict[str, None] = {}
-        missed: set[int | None] = set()
-        out_of_time = False
-        # Rule by rule, so that one call's slow schema can't use up the time of the quick checks.
-        for name in self._rules:
-            for index, call in chain(enumerate(calls), [(None, None)]):
-                try:
-                    # `extend` keeps what a rule found before it gave up.
-                    findings.extend(self._run(name, index, call, conversation))
-                except Exception as error:
-                    crash = f"rule {name} crashed ({type(error).__name__})"
-                    unchecked[str(error) if isinstance(error, Unchecked) else crash] = None
-                    missed.add(index)
-                    if isinstance(error, OutOfTime):
-                        out_of_time = True
-                        missed.update(range(len(calls) if index is None else index, len(calls)))
-                        break
-        if not findings and not unchecked:
+        tally = _Tally()
+        # Rule by rule, and policies before schemas, so that one call's slow schema can't use up
+        # the time of the quick checks.
+        for name in BUILTIN:
+            if name == schema_violation.ID and self.policies:
+                self._run_policies(conversation, tally)
+            self._run_builtin(name, conversation, tally)
+        if not tally.findings and not tally.unchecked:
             return _CLEAN
-        findings.sort(key=lambda finding: len(calls) if finding.call is None else finding.call)
-        indexes = tuple(sorted(index for index in missed if index is not None))
-        return Verdict(tuple(findings), tuple(unchecked), out_of_time, indexes)
+        last = len(decision.calls)
+        tally.findings.sort(
+            key=lambda f: (last if f.call is None else f.call, f.rule not in BUILTIN)
+        )
+        indexes = tuple(sorted(index for index in tally.missed if index is not None))
+        return Verdict(tuple(tally.findings), tuple(tally.unchecked), tally.out_of_time, indexes)
 
-    def _run(
+    def _run_builtin(self, name: str, conversation: Conversation, tally: _Tally) -> None:
+        calls = conversation.decision.calls
+        for index, call in chain(enumerate(calls), [(None, None)]):
+            try:
+                # `extend` keeps what a rule found before it gave up.
+                tally.findings.extend(self._builtin_findings(name, index, call, conversation))
+            except Exception as error:
+                crash = f"rule {name} crashed ({type(error).__name__})"
+                tally.miss(str(error) if isinstance(error, Unchecked) else crash, index, error)
+                if isinstance(error, OutOfTime):
+                    tally.missed.update(range(len(calls) if index is None else index, len(calls)))
+                    break
+
+    def _builtin_findings(
         self, name: str, index: int | None, call: Call | None, conversation: Conversation
     ) -> Iterator[Finding]:
         if call:
             if self.settings.level(name, call.name) == "off":
                 return
             conversation.deadline.remaining_s()
-        for finding in self._rules[name](call, conversation):
+        for finding in BUILTIN[name](call, conversation):
             if call:
                 finding = replace(finding, tool=call.name, call=index)
             level = self.settings.level(name, finding.tool)
             if level != "off":
                 yield replace(finding, action="warn") if level == "warn" else finding
+
+    def _for_tool(self, name: str, namespace: str) -> tuple[PolicyRule, ...]:
+        return tuple(rule for rule in self.policies if names_tool(rule.tools, name, namespace))
+
+    def _run_policies(self, conversation: Conversation, tally: _Tally) -> None:
+        refused = {
+            finding.call
+            for finding in tally.findings
+            if finding.rule == unparseable_arguments.ID and finding.action == "block"
+        }
+        for index, call in enumerate(conversation.decision.calls):
+            if index not in refused:
+                conversation.index = index
+                short = len(call.name) + len(call.namespace) <= _LONGEST_CACHED_NAME
+                find = self._cached_for_tool if short else self._for_tool
+                for rule in find(call.name, call.namespace):
+                    _run_policy(rule, index, call, conversation, tally)
+        for rule in self._for_reply:
+            _run_policy(rule, None, None, conversation, tally)
+
+
+def _run_policy(
+    rule: PolicyRule,
+    index: int | None,
+    call: Call | None,
+    conversation: Conversation,
+    tally: _Tally,
+) -> None:
+    tool = call.name if call else ""
+    try:
+        conversation.deadline.remaining_s()
+        if call and not conversation.parses(call):
+            raise Unchecked("the arguments can't be read")
+        for finding in rule.check(call, conversation):
+            action = "warn" if rule.action == "warn" else finding.action
+            place = {"tool": tool, "call": index} if call else {}
+            tally.findings.append(replace(finding, action=action, **place))
+    except (Exception, SystemExit) as error:
+        if isinstance(error, Unchecked):
+            why, detail = f"rule {rule.id} is undecided: {error}", error.detail
+        else:
+            why, detail = f"rule {rule.id} crashed ({type(error).__name__})", clip(str(error), 200)
+        tally.miss(why, index, error)
+        # A reply with no calls has nothing to hold back.
+        if rule.undecided != "allow" and conversation.decision.calls:
+            reason = rule.message or f"The rule {rule.id} could not be checked."
+            evidence = f"{why} ({detail})" if detail else why
+            tally.findings.append(
+                Finding(rule.id, reason, tool, index, rule.undecided, evidence, undecided=True)
+            )

@@ -3,14 +3,22 @@
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import TypeAlias
+from fnmatch import fnmatchcase
+from typing import Any, Literal, TypeAlias
 
 from ..wire import Call, Decision, Message, Obj, Request, WireError
-from .verdict import Finding
+from .verdict import Action, Finding
 
 
 class Unchecked(Exception):
-    """Raised by a rule that can't judge. The message is short and holds none of the traffic."""
+    """Raised by a rule that can't judge. The message is short and holds none of the traffic.
+
+    `detail` may quote the traffic. It becomes the evidence of an undecided finding.
+    """
+
+    def __init__(self, reason: str = "the rule could not judge", detail: str = "") -> None:
+        super().__init__(reason)
+        self.detail = detail
 
 
 class OutOfTime(Unchecked):
@@ -40,7 +48,7 @@ class Deadline:
 
 
 # Parsing can't be interrupted. This is its pace on dense JSON, rounded towards slow.
-_PARSE_S_PER_CHAR = 5e-8
+PARSE_S_PER_CHAR = 5e-8
 
 
 @dataclass(slots=True)
@@ -52,17 +60,25 @@ class Conversation:
     deadline: Deadline = field(default_factory=lambda: Deadline(1.0))
     known_history: Sequence[Message] | None = None
     tools_known: bool = True
+    # What rules have worked out about this decision, so that each thing is worked out once.
+    memo: dict[object, Any] = field(default_factory=dict[object, Any], init=False, repr=False)
+    # The index of the call that is being judged: two calls of one reply can be equal.
+    index: int = field(default=0, init=False)
     _parsed: dict[Call, Obj] = field(default_factory=dict[Call, Obj], init=False, repr=False)
 
     @property
     def history(self) -> Sequence[Message]:
-        """The messages before the decision."""
-        return self.request.messages if self.known_history is None else self.known_history
+        """The messages before the decision. Raises `Unchecked` where only the provider has them."""
+        if self.known_history is not None:
+            return self.known_history
+        if self.request.partial_history:
+            raise Unchecked("the history is not known")
+        return self.request.messages
 
     def arguments(self, call: Call) -> Obj:
         """A call's arguments, parsed once for all rules. Raises `WireError`."""
         if call not in self._parsed:
-            self.deadline.need(len(call.arguments) * _PARSE_S_PER_CHAR)
+            self.deadline.need(len(call.arguments) * PARSE_S_PER_CHAR)
             self._parsed[call] = call.parse()
         return self._parsed[call]
 
@@ -77,3 +93,29 @@ class Conversation:
 # A rule runs once for each call, then once with `None` for the reply as a whole. The guard fills
 # in each finding's `tool` and `call`.
 Rule: TypeAlias = Callable[[Call | None, Conversation], Iterable[Finding]]
+
+
+@dataclass(frozen=True, slots=True)
+class PolicyRule:
+    """A user's rule, from YAML or Python, with what the guard needs to know before running it.
+
+    `undecided` is the action where it can't be evaluated. `mentions` has the other tools that it
+    looks for in the history, and `policy` the part of a written policy that it enforces.
+    """
+
+    id: str
+    check: Rule
+    tools: tuple[str, ...] = ("*",)
+    message: str = ""
+    action: Action = "block"
+    undecided: Literal["block", "warn", "allow"] = "block"
+    source: str = ""
+    policy: str = ""
+    mentions: tuple[str, ...] = ()
+    judges_reply: bool = False
+
+
+def names_tool(globs: Iterable[str], name: str, namespace: str = "") -> bool:
+    """Whether a name or glob fits the tool, with or without its namespace."""
+    names = (name, f"{namespace}.{name}") if namespace else (name,)
+    return any(each == glob or fnmatchcase(each, glob) for glob in globs for each in names)

@@ -1,0 +1,1 @@
+"""Policies in YAML: their form, their CEL and their shortcuts."""

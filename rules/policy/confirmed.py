@@ -1,0 +1,189 @@
+"""`confirmed`: the agent described this action, and then the user said yes to it.
+
+We walk back from the user's last reply. A yes counts if the agent's turn before it was about this
+action. A reply that only supplies a detail that the agent asked for leaves an earlier yes standing.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+from ...wire import Message
+from ..rule import Unchecked
+from ..wording import quote
+from .replies import sentences, stance
+from .scope import Scope
+from .spec import Confirmed
+from .values import appears, at_path, equal, leaves
+
+_TURNS_BACK = 3
+_LONGEST_TURN = 50_000
+_READ_S_PER_CHAR = 1e-6
+
+# The verbs of tools' names, and the beginnings of the words that people use for them.
+_VERBS = {
+    "cancel": "cancel void terminat",
+    "delete remove drop erase": "delet remov drop eras wip",
+    "book reserve": "book rebook reserv(?:e|ing) new.reservation purchas",
+    "buy purchase order place": "buy purchas order plac",
+    "refund reimburse": "refund reimburs money.back credit(?!.card)",
+    "return": "return send.back",
+    "exchange swap replace": "exchang swap replac",
+    "pay charge transfer wire": "pay charg transfer wir send mov",
+    "update modify change edit set": "updat modif chang edit set(?:ting)?\\b switch upgrad downgrad "
+    "add(?:ing|ed|itional)?\\b adjust mov replac swap exchang remov reschedul",
+    "send issue email": "send issu e-?mail offer",
+    "create add schedule": "creat add(?:ing)?\\b schedul set.up open book",
+}
+_ANY_ACTION = re.compile(rf"\b(?:{'|'.join(' '.join(_VERBS.values()).split())})")
+_GENERAL = re.compile(
+    r"\b(?:proceed|go ahead|confirm|continue|correct|ok(?:ay)?\b|all ?right|right\?|sure\b|agree"
+    r"|do (?:it|that|this|so)\b|(?:sounds?|looks?) (?:good|right)|works? for you|accept|approv"
+    r"|yes\b|go through|ready|good to go)"
+)
+_REQUEST = re.compile(r"\?|\b(?:please|let me know|reply|confirm)\b")
+_OFFER = re.compile(
+    r"\b(?:proceed|go ahead|shall i|should i|would you like|do you want|if you(?:'d| would) like"
+    r"|confirm (?:if|that|whether))"
+)
+_IDENTITY = re.compile(r"\b(?:your (?:e-?mail|name|zip|identity|user id|phone|date of b)|speaking)")
+_ID = re.compile(r"(?<![\w-])(?=[\w-]{0,40}\d)[\w-]{2,40}(?![\w-])")
+_MONEY = re.compile(r"[$€£] ?\d|\d ?(?:dollars|euros|usd|eur)\b", re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True)
+class _Exchange:
+    """All that the agent said in one turn, and the reply, which starts at the index `at`."""
+
+    agent: str
+    user: str
+    at: int
+
+
+def confirmed(spec: Confirmed, scope: Scope) -> str:
+    """The evidence that the call was not confirmed, or nothing."""
+    exchanges = _last_exchanges(scope.conversation.history)
+    size = sum(len(each.agent) + len(each.user) for each in exchanges)
+    scope.conversation.deadline.need(min(size, _LONGEST_TURN) * _READ_S_PER_CHAR)
+    action = "|".join(re.escape(word.casefold()) for word in spec.action_words)
+    action = action or _action_words(scope.call.name)
+    subjects = [
+        value
+        for key, value in scope.args.items()
+        if isinstance(value, str) and re.search(r"(?:^id|_id|Id|_number)$", key)
+    ]
+    evidence = ""
+    for back, exchange in enumerate(exchanges[:_TURNS_BACK]):
+        if len(exchange.user) + len(exchange.agent) > _LONGEST_TURN:
+            raise Unchecked("a turn is too long to read for a confirmation")
+        reply = quote(exchange.user, 160)
+        if not exchange.agent:
+            return evidence or f"the agent described nothing before the user's {reply}"
+        said = sentences(exchange.user)
+        # "Yes, cancel A1. Don't cancel B2." refuses nothing about A1.
+        said[1:] = [each for each in said[1:] if not _names_another(each, subjects)]
+        meant = stance(said, action, spec.yes_words)
+        done = [s for s in scope.steps if s.at > exchange.at and s.call.name == scope.call.name]
+        done = [step for step in done if not step.failed]
+        if meant == "yes" or (meant == "order" and _OFFER.search(exchange.agent.casefold())):
+            if any(back or equal(step.args, scope.args) for step in done):
+                return evidence or f"the user's {reply} has already been acted on"
+            problem = _other_matter(exchanges[back:], action, subjects) or _unstated(
+                spec, exchanges[back:], scope
+            )
+            if not problem:
+                return ""
+            evidence = evidence or f"the user's {reply} {problem}"
+        else:
+            evidence = evidence or f"the user's last reply is not a yes: {reply}"
+        follows_up = _REQUEST.search(exchange.agent.casefold()) and meant not in ("no", "question")
+        if not follows_up or _names_another(exchange.user, subjects):
+            break
+    return evidence or "the user has said nothing"
+
+
+def _last_exchanges(history: Sequence[Message]) -> list[_Exchange]:
+    """The newest first."""
+    found: list[_Exchange] = []
+    agent: list[str] = []
+    user: list[str] = []
+    start = 0
+    for at in reversed(range(len(history))):
+        message = history[at]
+        if message.role == "user" and message.text.strip():
+            if agent:
+                found.append(_Exchange("\n".join(agent), "\n".join(user), start))
+                agent, user = [], []
+                if len(found) == 2 * _TURNS_BACK:
+                    return found
+            user.insert(0, message.text)
+            start = at
+        elif message.role == "assistant" and user and message.text.strip():
+            agent.insert(0, message.text)
+    return [*found, _Exchange("\n".join(agent), "\n".join(user), start)] if user else found
+
+
+@lru_cache(256)
+def _action_words(tool: str) -> str:
+    words = [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", tool)]
+    known = [
+        (word, said) for word in words for verbs, said in _VERBS.items() if word in verbs.split()
+    ]
+    if not known:
+        return "|".join(re.sub(r"(?<=...)e?s?$", "", word) for word in words) or "(?!)"
+    # In `issue_refund` the noun says more than the verb.
+    vague = known[0][0] in ("send", "issue", "create", "add")
+    nouns = [words[-1].removesuffix("s")] if vague else []
+    return "|".join([*known[0][1].split(), *nouns])
+
+
+def _other_matter(exchanges: Sequence[_Exchange], action: str, subjects: Sequence[str]) -> str:
+    """Why the first exchange's yes is not to this action, or nothing."""
+    agent, user = exchanges[0].agent.casefold(), exchanges[0].user.casefold()
+    names = re.compile(rf"\b(?:{action})").search
+    said = sentences(agent)
+    asked = [s for s in said if s.endswith("?")] or [s for s in said if _REQUEST.search(s)]
+    general = [s for s in asked if _GENERAL.search(s) and not _IDENTITY.search(s)]
+    if asked and not general and not any(map(names, asked)) and not names(user):
+        return f"answers {quote(asked[-1])}"
+    if _names_another(f"{agent}\n{user}", subjects):
+        return "is about another record"
+    if names(agent):
+        return ""
+    if _ANY_ACTION.search(" ".join(asked)) and not names(user):
+        return "is about another action"
+    # "Shall I proceed?" may follow a description and a question about it.
+    if general and any(names(each.agent.casefold()) for each in exchanges[1:_TURNS_BACK]):
+        return ""
+    named = any(appears(subject, agent) for subject in subjects)
+    if named and (names(user) or (general and not _ANY_ACTION.search(agent))):
+        return ""
+    return "follows no description of this action"
+
+
+def _unstated(spec: Confirmed, exchanges: Sequence[_Exchange], scope: Scope) -> str:
+    stated = "\n".join(each.agent for each in exchanges[:_TURNS_BACK])
+    paths = list(spec.mentions)
+    if _MONEY.search(stated) and type(scope.args.get("amount")) in (int, float):
+        paths.append("amount")
+    for path in paths:
+        for value in leaves(at_path(scope.args, path)):
+            if not appears(value, stated):
+                return f"follows no mention of {path} {quote(value)}"
+    return ""
+
+
+def _names_another(text: str, subjects: Sequence[str]) -> bool:
+    """Whether the text has an id that looks like the call's first, and not that id itself."""
+    if not subjects or appears(subjects[0], text):
+        return False
+    shape = _shape(subjects[0].removeprefix("#"))
+    if shape.strip("9") == "":
+        # Any number looks like a numeric id, unless it is introduced as one.
+        return bool(re.search(rf"(?:#|\b(?:order|id|number) )\d{{{len(shape)}}}\b", text))
+    return any(_shape(found) == shape for found in _ID.findall(text))
+
+
+def _shape(id: str) -> str:
+    return re.sub(r"\d", "9", re.sub(r"[^\W\d_]", "a", id))

@@ -1,0 +1,191 @@
+"""What CEL can see while one call is judged. Each part is built when it is first asked for."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import Any
+
+from ...wire import Call, Obj
+from ...wire.jsonio import as_obj
+from ..rule import Conversation, OutOfTime, Unchecked
+from ..wording import clip, quote
+from .cel import HISTORY_KEYS, CelError, Expression, bind, flaw, mended
+from .clock import read_time, zoned
+from .ledger import Step, steps_before
+from .values import at_path, equal
+
+# Handing data to CEL can't be interrupted. This is its pace on dense JSON, rounded towards slow.
+_CONVERT_S_PER_CHAR = 2e-7
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Formula:
+    """An expression, with the named values that it uses."""
+
+    expression: Expression
+    uses: Mapping[str, "Formula"]
+
+    def tools(self) -> Iterator[str]:
+        yield from self.expression.tools
+        for formula in self.uses.values():
+            yield from formula.tools()
+
+
+class Scope:
+    def __init__(
+        self, call: Call, conversation: Conversation, now: datetime | None, errors: str | None
+    ) -> None:
+        self.call, self.conversation = call, conversation
+        self.args = conversation.arguments(call)
+        self._now, self._errors = now or datetime.now(UTC), errors
+        self._values: dict[Formula, Any] = {}
+        self._troubles: list[Unchecked] = []
+
+    @cached_property
+    def steps(self) -> list[Step]:
+        return steps_before(self.conversation, self._errors)
+
+    def holds(self, formula: Formula) -> bool:
+        """Raises `Unchecked` unless the condition is exactly true or false."""
+        value = self._value(formula)
+        if not isinstance(value, bool):
+            detail = f"`{clip(formula.expression.text)}` gave {quote(value)}"
+            raise Unchecked("a condition is neither true nor false", detail)
+        return value
+
+    def seen(self, formula: Formula) -> str:
+        """The values that a condition read, for its evidence."""
+        shown: dict[str, Any] = {}
+        for name, fields in formula.expression.reads.items():
+            value = (
+                self.args if name == "args" else self._values.get(formula.uses.get(name, formula))
+            )
+            if name == "now":
+                shown[name] = self._now.isoformat(timespec="seconds")
+            elif (name == "args" or name in formula.uses) and not isinstance(value, Unchecked):
+                record = as_obj(value)
+                shown |= {f"{name}.{key}": record[key] for key in fields if key in record}
+                if "" in fields and not record:
+                    shown[name] = value
+        return ", ".join(f"{name} = {quote(value)}" for name, value in shown.items())
+
+    def _value(self, formula: Formula) -> Any:
+        if formula not in self._values:
+            try:
+                self._values[formula] = self._evaluate(formula)
+            except Unchecked as error:
+                self._values[formula] = error
+        if isinstance(value := self._values[formula], Unchecked):
+            raise value
+        return value
+
+    def _evaluate(self, formula: Formula) -> Any:
+        # A value that can't be had is left unbound. That is an error only if CEL comes to need
+        # it, so `args.amount < 10 || history...` is decided for a small amount.
+        data: Obj = {}
+        troubles: list[Unchecked] = []
+        for name, fields in formula.expression.reads.items():
+            try:
+                named = formula.uses.get(name)
+                data[name] = self._value(named) if named else self._variable(name, fields)
+            except Unchecked as error:
+                troubles.append(error)
+        self.conversation.deadline.remaining_s()
+        self._troubles.clear()
+        try:
+            # Not kept on `self`: the collector can't see a cycle that runs through the library.
+            functions = bind(self._functions()) if formula.expression.calls_ours else ()
+            return formula.expression.evaluate(data, functions)
+        except CelError as error:
+            troubles += self._troubles
+            troubles.sort(key=lambda trouble: not isinstance(trouble, OutOfTime))
+            detail = f"{error}, in `{clip(formula.expression.text)}`"
+            raise (troubles[0] if troubles else Unchecked("a CEL error", detail)) from None
+
+    def _variable(self, name: str, fields: tuple[str, ...]) -> Any:
+        if name == "now":
+            return self._now.astimezone(UTC)
+        if name == "history":
+            return {key: self._history(key) for key in (HISTORY_KEYS if "" in fields else fields)}
+        value: Any = self.call.name
+        if name == "args":
+            self.conversation.deadline.need(len(self.call.arguments) * _CONVERT_S_PER_CHAR)
+            whole = "" in fields
+            value = self.args if whole else {k: self.args[k] for k in fields if k in self.args}
+        if problem := flaw(value):
+            raise Unchecked(f"the call holds {problem}")
+        return value
+
+    def _history(self, key: str) -> list[Any]:
+        if key == "calls":
+            return self._calls("*")
+        memo = self.conversation.memo
+        if "said" not in memo:
+            said = [m for m in self.conversation.history if m.role in ("user", "assistant")]
+            memo["said"] = [{"role": m.role, "text": mended(m.text)} for m in said if m.text]
+        if key == "messages":
+            return memo["said"]
+        role = "user" if key == "user" else "assistant"
+        return [message["text"] for message in memo["said"] if message["role"] == role]
+
+    def _functions(self) -> dict[str, Callable[..., Any]]:
+        def noted(function: Callable[..., Any]) -> Callable[..., Any]:
+            def run(*arguments: Any) -> Any:
+                try:
+                    return function(*arguments)
+                except Unchecked as error:  # CEL would keep only its words.
+                    self._troubles.append(error)
+                    raise
+
+            return run
+
+        return {
+            "latest": noted(self._latest),
+            "results": noted(self._results),
+            "calls": noted(self._calls),
+            "sum": _sum,
+            "date": self._date,
+        }
+
+    def _latest(self, tools: str | list[str], match: Obj | None = None) -> Any:
+        step = next((step for step in self._newest_first(tools, match) if step.ok), None)
+        return self._record(step)["result"] if step else None
+
+    def _results(self, tools: str | list[str], match: Obj | None = None) -> list[Any]:
+        steps = self._newest_first(tools, match)
+        return [self._record(step)["result"] for step in steps if step.ok][::-1]
+
+    def _calls(self, tools: str | list[str], match: Obj | None = None) -> list[Obj]:
+        return [self._record(step) for step in self._newest_first(tools, match)][::-1]
+
+    def _newest_first(self, tools: str | list[str], match: Obj | None) -> Iterator[Step]:
+        globs = [tools] if isinstance(tools, str) else tools
+        for step in reversed(self.steps):
+            if step.is_of(globs) and all(
+                any(equal(value, x) for x in at_path(step.args, key) or at_path(step.result, key))
+                for key, value in (match or {}).items()
+            ):
+                yield step
+
+    def _record(self, step: Step) -> Obj:
+        memo = self.conversation.memo
+        if step not in memo:
+            size = len(step.text) + len(step.call.arguments)
+            self.conversation.deadline.need(size * _CONVERT_S_PER_CHAR)
+            record = {"tool": step.call.name, "args": step.args, "result": step.result}
+            memo[step] = mended({**record, "ok": step.ok, "error": step.failed})
+        return memo[step]
+
+    def _date(self, text: str) -> datetime:
+        return zoned(read_time(text), self._now.tzinfo).astimezone(UTC)
+
+
+def _sum(numbers: list[Any]) -> int | float:
+    if any(type(number) not in (int, float) for number in numbers):
+        raise ValueError("sum() takes a list of numbers")
+    if all(type(number) is int for number in numbers):
+        return sum(numbers)
+    # Rounded, so that prices add up as they do on paper: 0.1 and 0.2 make 0.3.
+    return round(math.fsum(numbers), 9)

@@ -1,0 +1,125 @@
+"""The rules in force: packs, files and plugins, loaded together and kept up to date."""
+
+import os
+import threading
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from pathlib import Path
+
+from ..wire import Obj
+from .builtin import BUILTIN
+from .files import InputError
+from .guard import Guard
+from .plugins import load_plugin, plugin_names
+from .rule import PolicyRule, names_tool
+from .settings import GuardSettings
+from .wording import listing, quote, suggestion
+
+PACKS = {path.stem: path for path in sorted((Path(__file__).parent / "data").glob("*.yaml"))}
+
+
+def locate(source: str) -> Path | None:
+    """The file of a pack or a path, or `None` for a plugin. Raises `InputError`."""
+    if source in PACKS:
+        return PACKS[source]
+    if os.path.isfile(source):
+        return Path(source)
+    if source in (plugins := plugin_names()):
+        return None
+    if os.path.exists(source):
+        raise InputError(source, "is not a file; name each policy file")
+    known = [*PACKS, *plugins]
+    hint = suggestion(source, known) or f" The packs and plugins are {listing(known)}."
+    raise InputError(source, f"no such file, pack or plugin.{hint}")
+
+
+class Rulebook:
+    """`guard` holds the rules of all sources. `now` overrides the clock of every policy."""
+
+    def __init__(
+        self,
+        sources: Sequence[str],
+        *,
+        builtin: GuardSettings | None = None,
+        now: datetime | None = None,
+    ) -> None:
+        self._builtin, self._now = builtin, now
+        places = {source: locate(source) for source in sources}
+        # One file named twice, as by a flag and by the config, is one source.
+        unique = {path.resolve() if path else source: source for source, path in places.items()}
+        self._sources = {source: places[source] for source in unique.values()}
+        self._watched = [path for name, path in self._sources.items() if path and name not in PACKS]
+        self._lock = threading.Lock()
+        self._seen = self._stamps()
+        self.guard = self._load()
+
+    def reload(self) -> bool:
+        """Take up edits, and say if there were any.
+
+        A bad edit raises `InputError` once, and the rules from before it stay in force.
+        """
+        with self._lock:
+            stamps = self._stamps()
+            if stamps == self._seen:
+                return False
+            self._seen = stamps
+            guard = self._load()
+            if self._stamps() != stamps:
+                return False  # Still being written: the next call reads the rest.
+            self.guard = guard
+            return True
+
+    def unmatched(self, declared_names: Iterable[str]) -> list[tuple[str, str]]:
+        """Each rule's id with each of its tools or globs that fits none of these names."""
+        names = set(declared_names)
+        names |= {name.rpartition(".")[2] for name in names}
+        return [
+            (rule.id, glob)
+            for rule in self.guard.policies
+            for glob in dict.fromkeys((*rule.tools, *rule.mentions))
+            if glob != "*" and not any(names_tool([glob], name) for name in names)
+        ]
+
+    def describe(self) -> list[Obj]:
+        return [
+            {
+                "id": rule.id,
+                "action": rule.action,
+                "tools": list(rule.tools),
+                "message": rule.message,
+                "source": rule.source,
+                "policy": rule.policy,
+            }
+            for rule in self.guard.policies
+        ]
+
+    def _load(self) -> Guard:
+        owners = dict.fromkeys(BUILTIN, "a built-in rule")
+        rules: list[PolicyRule] = []
+        for source, path in self._sources.items():
+            for line, rule in self._read(source, path):
+                if rule.id in owners:
+                    problem = f"the id {quote(rule.id)} is taken by {owners[rule.id]}. Rename one."
+                    raise InputError(source, problem, line)
+                owners[rule.id] = f"a rule of {source}"
+                rules.append(rule)
+        return Guard(self._builtin, policies=rules)
+
+    def _read(self, source: str, path: Path | None) -> list[tuple[int | None, PolicyRule]]:
+        if path is None:
+            return [(None, load_plugin(source))]
+        # CEL takes memory and time to import, which those with no policy needn't pay.
+        from .policy.load import load_policy
+
+        return [(each.line, each.rule) for each in load_policy(path, source, self._now)]
+
+    def _stamps(self) -> list[tuple[int, ...]]:
+        return [_stamp(path) for path in self._watched]
+
+
+def _stamp(path: Path) -> tuple[int, ...]:
+    try:
+        stat = path.stat()
+    except OSError:
+        return ()
+    return stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
