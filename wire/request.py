@@ -62,6 +62,16 @@ class Request(ABC):
         return False
 
     @property
+    def chains(self) -> bool:
+        """Whether the history is all that led to the reply `previous_id`, and then `messages`."""
+        return False
+
+    @property
+    def stores_reply(self) -> bool:
+        """Whether the provider keeps the reply, so that a later request may chain from it."""
+        return False
+
+    @property
     def open_toolset(self) -> bool:
         """Whether the model may rightly call a tool that `tools` doesn't list."""
         return False
