@@ -10,7 +10,7 @@ from pydantic import BaseModel, ValidationError
 
 from ..rules.files import InputError, read_yaml
 from ..rules.wording import suggestion
-from ..wire.jsonio import Obj, as_obj
+from ..wire.jsonio import Obj, as_list, as_obj
 from .output import fail
 
 M = TypeVar("M", bound=BaseModel)
@@ -39,7 +39,7 @@ def load(
         variable = f"TOOLSHAKE_{key.upper()}"
         if text := os.environ.get(variable):
             values[key], sources[key] = _from_variable(variable, text), variable
-        if flags.get(key) not in (None, []):
+        if flags.get(key) not in (None, [], ()):
             values[key], sources[key] = flags[key], "--" + key.replace("_", "-")
     try:
         return model.model_validate(values)
@@ -62,7 +62,17 @@ def _read_file(path: Path) -> Obj:
     for key in _PATH_KEYS:
         if isinstance(value := values.get(key), str) and value and "://" not in value:
             values[key] = str(path.parent / Path(value).expanduser())
+    if isinstance(rules := values.get("rules"), str | list):
+        values["rules"] = [
+            _beside(path, source) for source in as_list(values["rules"]) or [rules] if source
+        ]
     return values
+
+
+def _beside(file: Path, source: Any) -> Any:
+    """A policy is a file next to the config file or, failing that, a pack's or plugin's name."""
+    local = file.parent / Path(str(source)).expanduser()
+    return str(local) if local.is_file() else source
 
 
 def _from_variable(name: str, text: str) -> Any:

@@ -21,7 +21,18 @@ def serve(
     port: Annotated[
         int | None, Option(help="The port; 0 takes a free one.  [default: 8787]")
     ] = None,
-    mode: Annotated[str | None, Option(metavar="observe", help="What a finding does.")] = None,
+    mode: Annotated[
+        str | None,
+        Option(
+            metavar="observe|enforce", help="enforce: repair, retry or block.  [default: observe]"
+        ),
+    ] = None,
+    rules: Annotated[
+        list[str] | None, Option(metavar="PACK_OR_FILE", help="A policy. May be repeated.")
+    ] = None,
+    now: Annotated[
+        str | None, Option(metavar="TIME", help="A fixed time for the policies' clock.")
+    ] = None,
     chaos: Annotated[
         str | None, Option(metavar="NAME[,NAME]", help="Perturb live traffic with these.")
     ] = None,
@@ -63,6 +74,7 @@ def serve(
     Each flag is also a key in the config file and a TOOLSHAKE_* variable.
     """
     from ..proxy import Settings, server
+    from ..rules.files import InputError
     from ..store.database import StoreError
     from .config import config_file, load
     from .logs import configure_logging
@@ -73,7 +85,7 @@ def serve(
     try:
         sock = server.listen(settings.host, settings.port)
         proxy = recording_proxy(settings)
-    except (server.ListenError, StoreError, ValueError) as error:
+    except (server.ListenError, StoreError, InputError, ValueError) as error:
         fail(error)
     with sock:
         _banner(settings, server.url_of(sock), config_file(config))
@@ -92,6 +104,7 @@ def _banner(settings: "Settings", url: str, file: Path | None) -> None:
         ("dashboard", f"{url}/_toolshake/"),
         ("config", file),
         ("mode", settings.mode),
+        ("rules", ", ".join(settings.rules)),
         ("CHAOS ON", settings.chaos and f"{', '.join(settings.chaos)} (seed {settings.seed})"),
         ("shadows", settings.shadow and f"{settings.shadow * 100:g}% of conversations"),
     ]

@@ -5,6 +5,7 @@ import os
 from ..dashboards.web import create_app
 from ..proxy import Proxy, Settings
 from ..proxy.server import quiet_aborts
+from ..store.archive import DatabaseArchive
 from ..store.database import open_database
 from ..store.recorder import Recorder
 from ..wire.jsonio import dumps
@@ -15,7 +16,7 @@ _HANDOVER = "_TOOLSHAKE_WORKER_SETTINGS"
 
 
 def recording_proxy(settings: Settings) -> Proxy:
-    """A proxy that closes its database when its server stops. Raises `StoreError`, `ValueError`."""
+    """A proxy that closes its database when its server stops."""
     database = open_database(settings.db)
     recorder = Recorder(database)
 
@@ -24,8 +25,14 @@ def recording_proxy(settings: Settings) -> Proxy:
         database.close()
 
     try:
-        return Proxy(settings, recorder, create_app(database), on_close=close)
-    except ValueError:
+        return Proxy(
+            settings,
+            recorder,
+            create_app(database),
+            archive=DatabaseArchive(database, recorder),
+            on_close=close,
+        )
+    except Exception:
         close()
         raise
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from ..store.record import Sink
+from ..store.record import Archive, Sink
 from ..wire import api_for
 from .admin import PREFIX, Admin
 from .agent import Agent
@@ -21,7 +21,8 @@ SHADOW_DRAIN_S = 5.0
 class Proxy:
     """Records go to `sink`, and requests under `/_toolshake/` to `admin`.
 
-    `on_close` runs in a thread once the last record has been handed over. Raises `ValueError` for
+    `archive` gives records back, for history that requests leave out. `on_close` runs in a thread
+    once the last record has been handed over. Raises `ValueError` or `InputError` for
     settings that name something which doesn't exist.
     """
 
@@ -30,9 +31,11 @@ class Proxy:
         settings: Settings,
         sink: Sink,
         admin: ASGIApp | None = None,
+        *,
+        archive: Archive | None = None,
         on_close: Callable[[], None] | None = None,
     ) -> None:
-        self._services = Services(settings, sink)
+        self._services = Services(settings, sink, archive)
         self._admin = Admin(
             admin, host=settings.host, token=settings.admin_token.get_secret_value()
         )
@@ -62,8 +65,10 @@ class Proxy:
 
     async def _lifespan(self, receive: Receive, send: Send) -> None:
         await receive()
+        watcher = asyncio.create_task(self._services.checker.watch())
         await send({"type": "lifespan.startup.complete"})
         await receive()
+        watcher.cancel()
         await self.drain(SHADOW_DRAIN_S)
         await self._services.close()
         if self._on_close:

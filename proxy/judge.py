@@ -1,67 +1,119 @@
 """Judging a model's reply, and noting the outcome in the exchange's record."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from ..perturbers import Shaken
+from ..rules import Finding, Verdict
+from ..rules.repair import REPAIRS
 from ..store.record import Attempt, Exchange
 from ..wire import Call, Decision, Reply
-from .checker import Checker
+from .history import History
+from .services import Services
 
 BROKE_OFF = "the reply broke off"
+
+
+@dataclass(frozen=True, slots=True)
+class Ruling:
+    """The calls as they would go out, the findings that stop them, and the distractors' indexes."""
+
+    calls: tuple[Call, ...]
+    objections: tuple[Finding, ...]
+    picks: tuple[int, ...]
+
+    @property
+    def passes(self) -> bool:
+        return not self.objections and not self.picks
 
 
 class Judge:
     """Rules see the conversation that the model saw, with the agent's own tools and names."""
 
-    def __init__(self, checker: Checker, shaken: Shaken, record: Exchange) -> None:
-        self._checker = checker
+    def __init__(self, services: Services, shaken: Shaken, record: Exchange) -> None:
+        self._services = services
+        self._enforcing = services.settings.mode == "enforce"
         self._shaken = shaken
         self._record = record
+        self._named = bool(record.conversation)
         request = shaken.request
         if shaken.distractors:
-            request = request.with_tools(
-                [t for t in request.tools if t.name not in shaken.distractors]
-            )
+            own = [tool for tool in request.tools if tool.name not in shaken.distractors]
+            request = request.with_tools(own)
         self._request = request.with_renamed(shaken.renamed) if shaken.renamed else request
+        self._history: History | None = None
         self.first: Reply | None = None
 
-    async def judge(self, reply: Reply) -> Attempt:
+    @property
+    def others_need_the_record(self) -> bool:
+        """Whether the next turn's history may have to come from this exchange's record."""
+        return self._request.stores_reply or (self._named and self._services.has_policies)
+
+    async def judge(self, reply: Reply) -> Ruling:
         """One attempt covers all choices of the reply, and numbers their calls through."""
-        self.first = self.first or reply
-        attempt = Attempt(Decision(text=reply.decision.text, cut_off=reply.decision.cut_off))
-        for choice in reply.choices:
-            attempt = _joined(attempt, await self._judge_choice(choice))
         record = self._record
-        record.attempts.append(attempt)
+        if self.first is None:
+            self.first = reply
+            if self._services.has_policies:
+                self._history = await self._services.histories.of(
+                    self._request, record.conversation
+                )
+        said = tuple(map(self._real, reply.calls))
+        picks = tuple(at for at, c in enumerate(reply.calls) if c.name in self._shaken.distractors)
+        calls: list[Call] = []
+        findings: list[Finding] = []
+        objections: list[Finding] = []
+        for choice in reply.choices:
+            start = len(calls)
+            own = replace(choice, calls=said[start : start + len(choice.calls)])
+            mended, verdicts = await self._check(own, mend=self._enforcing and not reply.error)
+            calls += mended.calls
+            # A policy's view of a call that was then repaired is no finding.
+            faults = tuple(f for v in verdicts[:-1] for f in v.findings if f.rule in REPAIRS)
+            findings += _shifted(faults + verdicts[-1].findings, start, picks)
+            objections += _shifted(verdicts[-1].blocking, start, picks) if self._enforcing else ()
+            record.note_unchecked(*verdicts[-1].unchecked)
+        record.attempts.append(
+            Attempt(
+                replace(reply.decision, calls=said),
+                tuple({(f.rule, f.call, f.reason): f for f in findings}.values()),
+                repaired=tuple(calls) if tuple(calls) != said else None,
+                picked=tuple(said[at].name for at in picks),
+            )
+        )
         record.usage += reply.usage
-        record.model = reply.model or record.model
-        record.response_id = reply.id
+        record.model, record.response_id = reply.model or record.model, reply.id
         if reply.unread:
             record.note_unchecked(reply.unread)
-        return attempt
+        return Ruling(tuple(calls), tuple(objections), picks)
 
-    async def _judge_choice(self, said: Decision) -> Attempt:
-        distractors = self._shaken.distractors
-        picks = {at: call.name for at, call in enumerate(said.calls) if call.name in distractors}
-        decision = replace(said, calls=tuple(map(self._real, said.calls)))
-        verdict = await self._checker.check(self._request, decision)
-        self._record.note_unchecked(*verdict.unchecked)
-        findings = tuple(finding for finding in verdict.findings if finding.call not in picks)
-        return Attempt(decision, findings, picked=tuple(picks.values()))
+    def remember(self) -> None:
+        """Call once the record says what the agent got."""
+        if self._services.has_policies and self._record.delivered is not None:
+            histories = self._services.histories
+            histories.remember(self._request, self._history, self._record, named=self._named)
+
+    async def _check(self, decision: Decision, *, mend: bool) -> tuple[Decision, list[Verdict]]:
+        """The decision after repairs, with the verdict on each of its forms."""
+        checker = self._services.checker
+        verdicts = [await checker.check(self._request, decision, self._history)]
+        for _ in REPAIRS if mend else ():
+            if not any(finding.rule in REPAIRS for finding in verdicts[-1].blocking):
+                break
+            mended = await checker.repair(self._request, decision, verdicts[-1])
+            if mended == decision:
+                break
+            decision = mended
+            verdicts.append(await checker.check(self._request, decision, self._history))
+        return decision, verdicts
 
     def _real(self, call: Call) -> Call:
         name = self._shaken.renamed.get(call.name)
         return replace(call, name=name) if name and not call.namespace else call
 
 
-def _joined(first: Attempt, second: Attempt) -> Attempt:
-    before, after = first.decision.calls, second.decision.calls
-    moved = tuple(
-        finding if finding.call is None else replace(finding, call=finding.call + len(before))
-        for finding in second.findings
+def _shifted(findings: tuple[Finding, ...], start: int, picks: tuple[int, ...]) -> list[Finding]:
+    """Findings under their calls' indexes in the whole reply. A distractor breaks no rule."""
+    moved = (
+        f if f.call is None or not start else replace(f, call=f.call + start) for f in findings
     )
-    return Attempt(
-        replace(first.decision, calls=before + after),
-        first.findings + moved,
-        picked=first.picked + second.picked,
-    )
+    return [finding for finding in moved if finding.call not in picks]

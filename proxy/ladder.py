@@ -1,28 +1,39 @@
 """The guard loop: hold a reply's calls, judge them, then release, ask again or block."""
 
 import time
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
-from ..store.record import Attempt, Exchange
-from ..upstream import Client, Response, UpstreamError
+from ..store.record import Exchange
+from ..upstream import Response, UpstreamError
 from ..wire import Decision, Reply, Request, WireError
 from ..wire.api import is_stream
 from ..wire.codings import Decoder
 from ..wire.gate import Gate, StreamGate, WholeGate
+from ..wire.jsonio import loads
 from ..wire.sse import KEEP_ALIVE
 from . import feedback
-from .agent import Agent, end_to_end
-from .judge import BROKE_OFF, Judge
-from .settings import Settings
+from .agent import Agent, RawHeaders, end_to_end
+from .failure import Refusal
+from .judge import BROKE_OFF, Judge, Ruling
+from .services import Services
 
 _KEEP_ALIVE_S = 5.0
-_ABOUT_THE_BODY = (
-    b"content-length",
-    b"content-encoding",
-    b"content-md5",
-    b"content-digest",
-    b"etag",
-)
+_ABOUT_THE_BODY = (b"content-length", b"content-encoding", b"content-md5", b"content-digest")
+
+
+@dataclass(frozen=True, slots=True)
+class Ending:
+    """The last bytes of a reply, and its head in case that has not gone out yet."""
+
+    status: int
+    headers: RawHeaders
+    data: bytes
+
+    async def send(self, agent: Agent) -> None:
+        if agent.status:
+            await agent.write(self.data, last=True)
+        else:
+            await agent.answer(self.status, self.headers, self.data)
 
 
 class _Body:
@@ -48,46 +59,47 @@ class _Body:
 class Ladder:
     """Serves one exchange whose calls must not reach the agent unjudged."""
 
-    def __init__(
-        self, agent: Agent, client: Client, settings: Settings, judge: Judge, record: Exchange
-    ) -> None:
+    def __init__(self, services: Services, agent: Agent, judge: Judge, record: Exchange) -> None:
+        self._services = services
+        self._settings = services.settings
         self._agent = agent
-        self._client = client
-        self._settings = settings
         self._judge = judge
         self._record = record
         self._said: list[str] = []
         self._last_write = time.monotonic()
 
-    async def run(self, request: Request, response: Response) -> None:
-        """`response` is the upstream's successful answer to `request`."""
+    async def run(self, request: Request, response: Response) -> Ending:
+        """`response` is the upstream's successful answer to `request`. Text is sent on the way."""
+        gate: Gate = WholeGate(request)
         try:
             body = _Body(response, self._settings.max_body_bytes)
-            streams = await body.is_stream()
-            gate = request.api.stream_gate(request) if streams else WholeGate(request)
-            if streams:
+            if await body.is_stream() and (request.stream or _says_stream(response)):
+                gate = request.api.stream_gate(request)
                 await self._agent.start(response.status, _headers(response))
             while True:
                 reply = await self._read(body, gate)
-                ending = await self._step(request, reply, body.response, gate)
-                if isinstance(ending, bytes):
+                ruling = await self._judge.judge(reply)
+                if reply.error or reply.unread or ruling.passes:
                     break
-                request, response = ending
+                again = await self._ask_again(request, reply, ruling, response)
+                if again is None:
+                    break
+                request, response = again
                 body = _Body(response, self._settings.max_body_bytes)
                 gate.retry()
+            return self._end(gate, reply, ruling, response)
         except WireError as error:
-            raise UpstreamError(f"the upstream's reply can't be read: {error}") from None
+            self._record.note_unchecked(f"reply: {error}")
+            return self._refuse(gate, _unreadable(str(error)))
         finally:
             response.close()
-        if streams:
-            await self._agent.write(ending, last=True)
-        else:
-            await self._agent.answer(response.status, _headers(response), ending)
 
     async def _read(self, body: _Body, gate: Gate) -> Reply:
         try:
             while chunk := await body.read():
                 await self._pass_on(gate.feed(chunk))
+        except WireError:
+            raise
         except BaseException:
             self._record.note_unchecked(BROKE_OFF)
             raise
@@ -102,44 +114,74 @@ class Ladder:
             self._last_write = now
             await self._agent.write(data or KEEP_ALIVE)
 
-    async def _step(
-        self, request: Request, reply: Reply, response: Response, gate: Gate
-    ) -> bytes | tuple[Request, Response]:
-        """The end of the agent's reply, or else the next attempt."""
-        attempt = await self._judge.judge(reply)
+    async def _ask_again(
+        self, request: Request, reply: Reply, ruling: Ruling, last: Response
+    ) -> tuple[Request, Response] | None:
+        if len(self._record.attempts) > self._settings.retries:
+            return None
+        obstacle = request.why_no_retry(reply)
+        if not obstacle:
+            request = feedback.asking_again(request, reply, ruling)
+            target = last.target.for_new_body()
+            try:
+                response = await self._services.client.open("POST", target, request.encode())
+            except UpstreamError:
+                obstacle = "the upstream could not be reached"
+            else:
+                if response.ok:
+                    return request, response
+                response.close()
+                obstacle = f"the upstream answered {response.status}"
+        self._services.sink.count("skipped_retry", obstacle)
+        return None
+
+    def _end(self, gate: Gate, reply: Reply, ruling: Ruling, response: Response) -> Ending:
+        headers = _headers(response)
         if reply.error:
             self._record.error = response.target.scrub(reply.error)
             self._deliver(Decision())
-            return gate.drop_calls()
-        if not attempt.picked:
-            self._deliver(attempt.decision)
-            return gate.release(attempt.decision.calls)
-        if retry := await self._retry(request, reply, attempt, response):
-            return retry
-        text = feedback.for_the_agent(attempt)
+            return Ending(response.status, headers, gate.drop_calls())
+        if reply.unread and self._settings.mode == "enforce":
+            return self._refuse(gate, _unreadable(reply.unread))
+        # A text reply holds nothing to withhold, whatever was wrong with it.
+        if ruling.passes or not ruling.calls:
+            self._deliver(replace(reply.decision, calls=ruling.calls[: len(reply.decision.calls)]))
+            return Ending(response.status, headers, gate.release(ruling.calls))
         self._record.blocked = True
+        text = feedback.block_text(ruling, self._services.checker.rulebook.guard.policies)
+        request = gate.request
+        if request.why_no_text_block(reply):
+            return self._refuse(gate, Refusal(400, text, "toolshake_blocked"))
         self._said.append(text)
         self._deliver(Decision())
-        return gate.block(text)
+        data = gate.block(text)
+        if request.stream and isinstance(gate, WholeGate):
+            # To the SDK, JSON in answer to a streaming request is an empty stream.
+            data = b"".join(request.api.events(loads(data), request, piece=len(data)))
+            headers = [
+                *_headers(response, b"content-type"),
+                (b"content-type", b"text/event-stream"),
+            ]
+        return Ending(response.status, headers, data)
 
-    async def _retry(
-        self, request: Request, reply: Reply, attempt: Attempt, last: Response
-    ) -> tuple[Request, Response] | None:
-        if len(self._record.attempts) > 2 or request.why_no_retry(reply):
-            return None
-        request = request.with_feedback(reply, feedback.for_the_model(attempt))
-        try:
-            response = await self._client.open("POST", last.target.for_new_body(), request.encode())
-        except UpstreamError:
-            return None
-        if response.ok:
-            return request, response
-        response.close()
-        return None
+    def _refuse(self, gate: Gate, refusal: Refusal) -> Ending:
+        if not isinstance(gate, StreamGate):
+            raise refusal
+        self._record.error = str(refusal)
+        return Ending(self._agent.status, (), gate.fail(f"toolshake: {refusal}", refusal.code))
 
     def _deliver(self, decision: Decision) -> None:
         self._record.delivered = replace(decision, text="\n\n".join(filter(None, self._said)))
 
 
-def _headers(response: Response) -> list[tuple[bytes, bytes]]:
-    return end_to_end(response.raw_headers, *_ABOUT_THE_BODY)
+def _unreadable(why: str) -> Refusal:
+    message = f"the upstream's reply is withheld, as its calls can't be checked: {why}"
+    return Refusal(502, message, "toolshake_unreadable_reply")
+
+
+def _says_stream(response: Response) -> bool:
+    return "event-stream" in response.header("content-type").lower()
+
+
+def _headers(response: Response, *also_drop: bytes) -> list[tuple[bytes, bytes]]:
+    return end_to_end(response.raw_headers, *_ABOUT_THE_BODY, *also_drop)

@@ -31,6 +31,15 @@ class Passthrough:
         route = side_route("WEBSOCKET" if is_socket else agent.method, agent.path)
         record = new_record(agent, route, services.settings.mode) if route else None
         try:
+            if services.settings.mode == "enforce" and route not in (
+                "",
+                *services.settings.allow_routes,
+            ):
+                message = (
+                    f"the {route} route could carry a call past the guard, so enforce mode refuses "
+                    f"it; to pass it unchecked, add {route} to allow_routes"
+                )
+                raise Refusal(403, message, "toolshake_route_refused")
             await (self._socket() if is_socket else agent.while_connected(self._http()))
         except (UpstreamError, Refusal) as error:
             await answer_failure(agent, APIS.get(self._family, CHAT), error)

@@ -1,14 +1,16 @@
 """The long-lived parts that every exchange uses."""
 
+import asyncio
 import time
 
 from ..perturbers import Shaker
-from ..rules import Guard
+from ..rules import Rulebook
 from ..shadow.runner import Shadows
-from ..store.record import Sink
+from ..store.record import Archive, Sink
 from ..store.threads import Threads
 from ..upstream import Client
 from .checker import Checker
+from .history import Histories
 from .settings import Settings
 
 # Shadows wait while this many live requests are open, and for a while after a live 429.
@@ -17,14 +19,17 @@ _RATE_LIMIT_PAUSE_S = 10.0
 
 
 class Services:
-    """Raises `ValueError` for settings that name something which doesn't exist."""
+    """Raises `ValueError` or `InputError` for settings that name something which doesn't exist."""
 
-    def __init__(self, settings: Settings, sink: Sink) -> None:
+    def __init__(self, settings: Settings, sink: Sink, archive: Archive | None = None) -> None:
         self.settings = settings
         self.sink = sink
         self.router = settings.router()
         self.client = Client(silence_s=settings.timeout_s, ca_bundle=settings.ca_bundle)
-        self.checker = Checker(Guard(settings.builtin))
+        self.checker = Checker(Rulebook(settings.rules, builtin=settings.builtin, now=settings.now))
+        self.has_policies = bool(settings.rules)
+        self.histories = Histories(archive)
+        self._archive = archive
         self.shaker = Shaker(settings.chaos, settings.seed) if settings.chaos else None
         self.threads = Threads()
         self.shadows = Shadows(
@@ -36,6 +41,11 @@ class Services:
         )
         self.open_exchanges = 0
         self._limited_until = 0.0
+
+    async def commit(self) -> None:
+        """Wait until other replicas can read the records so far."""
+        if self._archive and not await asyncio.to_thread(self._archive.commit):
+            self.sink.count("skipped_commit", "the record was not stored before the reply ended")
 
     def note_rate_limit(self) -> None:
         self._limited_until = time.monotonic() + _RATE_LIMIT_PAUSE_S

@@ -1,12 +1,24 @@
 """The proxy's settings. Each is a flag, a key of toolshake.yaml and a `TOOLSHAKE_*` variable."""
 
+from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, SecretStr, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    SecretStr,
+    model_validator,
+)
 
 from ..rules import GuardSettings
 from ..shadow.settings import ShadowSettings
 from ..upstream import Endpoint, Router
+from ..wire.routes import _SIDE_ROUTES
+
+SIDE_ROUTE_NAMES = tuple(dict.fromkeys(name for name, *_ in _SIDE_ROUTES))
 
 
 def _split(value: Any) -> Any:
@@ -19,6 +31,13 @@ def _split(value: Any) -> Any:
 
 def _lower(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
+
+
+def _known_routes(names: list[str]) -> list[str]:
+    for name in names:
+        if name not in SIDE_ROUTE_NAMES:
+            raise ValueError(f"{name!r} is none of {', '.join(SIDE_ROUTE_NAMES)}")
+    return names
 
 
 def _url_alone(value: Any) -> Any:
@@ -47,8 +66,16 @@ class Settings(ShadowSettings):
     host: str = Field(default="127.0.0.1", description="The address to listen on.")
     port: int = Field(default=8787, ge=0, le=65535, description="The port; 0 takes a free one.")
     workers: int = Field(default=1, ge=1, description="Processes that serve requests.")
-    mode: Annotated[Literal["observe"], BeforeValidator(_lower)] = Field(
-        default="observe", description="What a finding does to the reply."
+    mode: Annotated[Literal["observe", "enforce"], BeforeValidator(_lower)] = Field(
+        default="observe", description="enforce: repair, retry or block a call with a finding."
+    )
+    rules: Names = Field(default=[], description="Policies: packs, files or plugins.")
+    now: datetime | None = Field(default=None, description="A fixed time for the policies' clock.")
+    retries: int = Field(
+        default=2, ge=0, le=2, description="How often the model is asked again before a block."
+    )
+    allow_routes: Annotated[Names, AfterValidator(_known_routes)] = Field(
+        default=[], description="Routes that enforce mode passes unchecked, and would else refuse."
     )
     builtin: GuardSettings = Field(
         default_factory=GuardSettings, description="Built-in rules set to warn or off, by tool."

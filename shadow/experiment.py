@@ -23,6 +23,7 @@ class Subject:
     conversation: str
     request: Request
     reference: Decision
+    seed_key: str = ""
 
 
 @dataclass(frozen=True, slots=True)

@@ -65,11 +65,17 @@ class Shadows:
         request: Request,
         reference: Decision,
         model: Model,
+        *,
+        seed_key: str = "",
     ) -> None:
-        """Queue an exchange, if its conversation is shadowed. It never waits and never raises."""
+        """Queue an exchange, if its conversation is shadowed. It never waits and never raises.
+
+        `seed_key` seeds the perturbers where the conversation's id would differ in another run.
+        """
         try:
             if self.covers(conversation):
-                self._enqueue(Subject(exchange_id, conversation, request, reference), model)
+                subject = Subject(exchange_id, conversation, request, reference, seed_key)
+                self._enqueue(subject, model)
         except Exception as error:
             self._crashed(error)
 
@@ -121,7 +127,9 @@ class Shadows:
             self._workers -= {asyncio.current_task()}
 
     async def _run(self, subject: Subject, model: Model) -> None:
-        plan = await self._experiment.plan(subject.request, subject.conversation)
+        plan = await self._experiment.plan(
+            subject.request, subject.seed_key or subject.conversation
+        )
         # All arms or none: a variant without its control is money spent for nothing.
         holds = [self._budget.estimate(question.shaken.request) for question in plan.questions]
         if not self._budget.hold(sum(holds)):

@@ -46,7 +46,7 @@ def _compute(request: Request, delivered: Decision | None) -> Marks:
             reply.append(message)
         elif message.role in ("user", "tool"):
             if reply:
-                parts.append(_reply(reply))
+                parts.append(reply_mark(reply))
                 replied, reply = len(parts), []
             parts.append(b"\xff" + _bytes(message.text))
     running = hashlib.sha256(b"".join(parts[:replied]))
@@ -54,16 +54,16 @@ def _compute(request: Request, delivered: Decision | None) -> Marks:
     running.update(b"".join(parts[replied:]))
     after = running.copy()
     if reply:
-        running.update(_reply(reply))
+        running.update(reply_mark(reply))
         continues = running.hexdigest()[:32]
     state = ""
     if delivered is not None:
-        after.update(_reply([*reply, delivered.as_message()]))
+        after.update(reply_mark([*reply, delivered.as_message()]))
         state = after.hexdigest()[:32]
     return Marks(request.previous_id or continues, running.hexdigest()[:32], state)
 
 
-def _reply(messages: Iterable[Message]) -> bytes:
+def reply_mark(messages: Iterable[Message]) -> bytes:
     # The separators are bytes that UTF-8 never uses.
     text, calls = "", b""
     for message in messages:

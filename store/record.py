@@ -69,8 +69,17 @@ class Exchange:
 
     @property
     def recovered(self) -> bool:
-        """Whether a retry ended in a reply that could go out."""
-        return self.retried and not self.blocked and not self.error
+        """Whether a retry ended in a reply that could go out, with no objection left."""
+        if not self.retried or self.blocked or self.error:
+            return False
+        last = self.attempts[-1]
+        return bool(last.decision.calls) or all(f.action != "block" for f in last.findings)
+
+    @property
+    def outcome(self) -> str:
+        """The last thing that the guard did, in a word."""
+        steps = {"blocked": self.blocked, "recovered": self.recovered, "repaired": self.repaired}
+        return next((word for word, happened in steps.items() if happened), "observed")
 
 
 class Sink(Protocol):
@@ -82,3 +91,17 @@ class Sink(Protocol):
 
     def count(self, kind: str, reason: str, n: int = 1) -> None:
         """Count what left no record. Kinds that start with `dropped` were lost under load."""
+
+
+class Archive(Protocol):
+    """Gives records back. Every method may block, and may raise."""
+
+    def commit(self) -> bool:
+        """Wait until what the sink has taken can be read by every replica. False if it can't."""
+        ...
+
+    def response(self, response_id: str) -> Exchange | None: ...
+
+    def conversation(self, conversation: str) -> list[Exchange]:
+        """Its exchanges, oldest first."""
+        ...
