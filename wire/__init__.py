@@ -3,13 +3,17 @@
 from .api import Api
 from .chat import CHAT
 from .jsonio import Obj, WireError
+from .messages import MESSAGES
 from .request import Request
+from .responses import RESPONSES
 from .routes import APIS, api_for, read_request
 from .view import Call, Decision, Message, Reply, Tool, ToolChoice, Usage
 
 __all__ = [
     "APIS",
     "CHAT",
+    "MESSAGES",
+    "RESPONSES",
     "Api",
     "Call",
     "Decision",

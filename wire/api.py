@@ -85,8 +85,11 @@ class Api(ABC):
         self, model: str, messages: Sequence[Message], tools: Sequence[Tool] = (), **fields: Any
     ) -> Request:
         """A request written from the view."""
+        system_key = self.request_type.system_key
+        if system_key and messages and messages[0].role == "system":
+            fields, messages = {system_key: messages[0].text, **fields}, messages[1:]
         empty = self.request({"model": model, self.request_type.history_key: [], **fields})
-        request = empty.with_inserted({0: messages})
+        request = empty.with_inserted({len(empty.messages): messages})
         fresh = [replace(tool, raw=None) for tool in tools]
         return request.with_tools(fresh) if fresh else request
 
@@ -135,4 +138,6 @@ class Api(ABC):
 
 
 def pieces(text: str, size: int) -> list[str]:
+    """The text cut every `size` characters, or in one piece for a size of 0."""
+    size = size or len(text) or 1
     return [text[at : at + size] for at in range(0, len(text), size)]

@@ -3,7 +3,7 @@
 A gate takes the upstream's bytes and returns those that may go to the agent now. It spans every
 attempt of one exchange, and the agent sees a single reply:
 
-    feed* -> finish -> (retry -> feed* -> finish)* -> release | block | drop_calls
+    feed* -> finish -> (retry -> feed* -> finish)* -> release | block | drop_calls | fail
 
 No byte of a call is returned before `release`. Usage is summed over the attempts.
 """
@@ -12,10 +12,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
-from .jsonio import Obj, as_obj, dumps
+from .jsonio import Obj, as_obj, digest, dumps
 from .request import Request
 from .sse import Event, Parser
-from .view import Call, Reply
+from .view import Call, Decision, Reply
 
 
 def add_usage(earlier: Obj, latest: Obj) -> Obj:
@@ -26,6 +26,8 @@ def add_usage(earlier: Obj, latest: Obj) -> Obj:
         second: Any = latest[key]
         if type(first) in (int, float) and type(second) in (int, float):
             total[key] = first + second
+        elif second is None:
+            total[key] = first
         elif as_obj(first):
             total[key] = add_usage(first, as_obj(second))
     return total
@@ -93,10 +95,16 @@ class WholeGate(Gate):
         return dumps(self._summed(self.api.with_calls(self._reply.body, calls)))
 
     def block(self, text: str) -> bytes:
-        return dumps(self._summed(self.api.with_refusal(self._reply.body, text)))
+        body = self._reply.body
+        if self._reply.unread:
+            # A call may sit anywhere in a body that we can't read, so none of it goes out.
+            made_up = self._reply.id or digest(self.request.body)
+            model, usage = self.request.model, self._reply.usage
+            body = self.api.compose(Decision(), model=model, id=made_up, usage=usage)
+        return dumps(self._summed(self.api.with_refusal(body, text)))
 
     def drop_calls(self) -> bytes:
-        if not self._reply.calls:
+        if not (self._reply.calls or self._reply.unread):
             return self._data
         return dumps(self.api.with_refusal(self._reply.body, ""))
 
@@ -128,8 +136,8 @@ class StreamGate(Gate):
         return b"".join(self._unreadable) + self._release(calls)
 
     @abstractmethod
-    def fail(self, message: str, code: str) -> bytes:
-        """End the stream with an error of ours, which the SDKs raise."""
+    def fail(self, message: str, code: str, status: int = 400) -> bytes:
+        """End the stream with an error of ours, which the SDKs raise. `status` sets its type."""
 
     def _take(self, event: Event) -> bytes:
         if event.data is None:

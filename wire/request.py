@@ -11,16 +11,19 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-from .content import with_texts
+from .content import texts_of, with_texts
 from .jsonio import Obj, as_list, as_obj, as_text, digest, dumps, omit
 from .view import Call, Message, Reply, Tool, ToolChoice
 
 if TYPE_CHECKING:
     from .api import Api
 
+SERVER_TOOLS = "the provider runs some of the tools"
+
 
 class Request(ABC):
     history_key: ClassVar[str] = "messages"
+    system_key: ClassVar[str] = ""  # where the system prompt is, if not in the history
 
     def __init__(self, api: "Api", body: Obj) -> None:
         self.api = api
@@ -41,7 +44,9 @@ class Request(ABC):
 
     @cached_property
     def messages(self) -> tuple[Message, ...]:
-        return tuple(self._read_messages())
+        prompt = texts_of(self.body.get(self.system_key)) if self.system_key else ()
+        system = [Message("system", prompt, position=-1)] if any(prompt) else []
+        return (*system, *self._read_messages())
 
     @cached_property
     def tools(self) -> tuple[Tool, ...]:
@@ -92,7 +97,7 @@ class Request(ABC):
     def why_no_shadow(self) -> str:
         """Why sending this request again could have effects at the provider. Empty if it can't."""
         if any(tool.kind == "server" for tool in self.tools):
-            return "the provider runs some of the tools"
+            return SERVER_TOOLS
         return ""
 
     def why_no_retry(self, reply: Reply) -> str:
@@ -134,7 +139,8 @@ class Request(ABC):
         """
         entries = list(self.entries)
         for index in sorted(turns, reverse=True):
-            at = len(entries) if index == len(self.messages) else self._listed(index).position
+            at = len(entries) if index == len(self.messages) else self.messages[index].position
+            at = max(at, 0)  # nothing can come before a system prompt outside the list
             entries[at:at] = self._write_messages(turns[index])
         return self._with_entries(entries)
 
@@ -151,6 +157,8 @@ class Request(ABC):
         fresh += [raw for raw in declared if id(raw) not in listed]
         if fresh:
             return self.with_fields(**{self._tools_key: fresh})
+        if any(not tool.movable for tool in self.tools):
+            return self.without_fields(self._tools_key)
         # Providers refuse an empty list, and a choice among no tools.
         return self.without_fields(
             self._tools_key, "tool_choice", "function_call", "parallel_tool_calls"

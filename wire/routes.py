@@ -4,9 +4,12 @@ import re
 
 from .api import Api
 from .chat import CHAT
+from .jsonio import Obj, as_list, as_obj
+from .messages import MESSAGES
 from .request import Request
+from .responses import RESPONSES
 
-APIS: dict[str, Api] = {api.name: api for api in (CHAT,)}
+APIS: dict[str, Api] = {api.name: api for api in (CHAT, RESPONSES, MESSAGES)}
 
 _SIDE_ROUTES = (
     ("websocket", ("WEBSOCKET",), r""),
@@ -19,22 +22,45 @@ _SIDE_ROUTES = (
     ("vertex", ("POST",), r":(rawPredict|streamRawPredict)$"),
     ("gemini", ("POST",), r":(generateContent|streamGenerateContent)$"),
     ("ollama", ("POST",), r"/api/chat$"),
-    ("responses", ("POST",), r"/responses$"),
-    ("messages", ("POST",), r"/v1/messages$"),
 )
+_ASSISTANTS_MESSAGES = re.compile(r"/threads/[^/]+/messages$")
+_MESSAGES_FIELDS = ("system", "stop_sequences", "anthropic_version", "mcp_servers", "thread")
+_MESSAGES_BLOCKS = ("tool_use", "tool_result", "server_tool_use", "redacted_thinking")
 
 
 def api_for(method: str, path: str) -> Api | None:
     """The API whose decisions travel on this route. Hosts differ in the path's start."""
-    if method != "POST":
-        return None
     ending = path.rstrip("/")
+    if method != "POST" or _ASSISTANTS_MESSAGES.search(ending):
+        return None
     return next((api for api in APIS.values() if ending.endswith(api.path)), None)
 
 
 def read_request(body: object) -> Request:
-    """The view of a saved body, whose route is not known. Raises `WireError`."""
-    return CHAT.request(body)
+    """The view of a saved body, whose route is not known. Raises `WireError`.
+
+    A body that is valid as both Chat Completions and Messages reads the same, and counts as Chat.
+    """
+    fields = as_obj(body)
+    if "messages" not in fields and ("input" in fields or "previous_response_id" in fields):
+        return RESPONSES.request(body)
+    return (MESSAGES if _is_messages(fields) else CHAT).request(body)
+
+
+def _is_messages(body: Obj) -> bool:
+    entries = [as_obj(entry) for entry in as_list(body.get("messages"))]
+    tools = [as_obj(tool) for tool in as_list(body.get("tools"))]
+    if any("function" in tool for tool in tools) or any(
+        entry.get("role") == "tool" or entry.get("tool_calls") or entry.get("function_call")
+        for entry in entries
+    ):
+        return False
+    blocks = (as_obj(block) for entry in entries for block in as_list(entry.get("content")))
+    return (
+        any(key in body for key in _MESSAGES_FIELDS)
+        or any("name" in tool for tool in tools)
+        or any(b.get("type") in _MESSAGES_BLOCKS or "signature" in b for b in blocks)
+    )
 
 
 def family_of(path: str, *, anthropic: bool) -> str:

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from .jsonio import dumps
+from .jsonio import Obj, dumps
 
 # A comment with one newline is the only keep-alive that every SDK ignores.
 KEEP_ALIVE = b": ping\n"
@@ -22,6 +22,11 @@ def encode(payload: Any, name: str = "") -> bytes:
     """One event with a JSON payload."""
     head = b"event: %s\n" % name.encode() if name else b""
     return b"%sdata: %s\n\n" % (head, dumps(payload))
+
+
+def encode_typed(payload: Obj) -> bytes:
+    """An event named after its payload's type. The Anthropic SDK drops one with no name."""
+    return encode(payload, "".join(filter(str.isprintable, payload["type"])))
 
 
 class Parser:

@@ -5,6 +5,13 @@ from collections.abc import Sequence
 from ..jsonio import Obj, arguments_text, as_list, as_obj, as_text
 from ..view import Call
 
+CALL_KEYS = ("tool_calls", "function_call")
+
+
+def has_call(message: Obj) -> bool:
+    """Whether a message or delta holds any part of a call, readable or not."""
+    return any(message.get(key) for key in CALL_KEYS)
+
 
 def call_keys(raw: Obj) -> tuple[str, str]:
     """The key that holds a call's name, and the key of its arguments within that."""

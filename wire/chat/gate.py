@@ -13,11 +13,11 @@ from ..jsonio import Obj, as_int, as_list, as_obj, omit
 from ..request import Request
 from ..sse import Event, encode
 from ..view import Call
-from .calls import read_calls
-from .reply import with_calls
+from .calls import CALL_KEYS, has_call
+from .reply import refused, with_calls
 from .stream import delta_of
 
-_CALL_KEYS = ("tool_calls", "function_call")
+_CHUNK = "chat.completion.chunk"
 _ENVELOPE_KEYS = ("id", "created", "model", "system_fingerprint", "service_tier")
 
 
@@ -40,10 +40,10 @@ class ChatGate(StreamGate):
         if not self._envelope.get("id"):
             self._envelope = {key: payload[key] for key in _ENVELOPE_KEYS if key in payload}
         choices = [as_obj(choice) for choice in as_list(payload.get("choices"))]
-        has_call = any(map(_has_call, choices))
+        calling = any(map(_has_call, choices))
         ends = any(choice.get("finish_reason") for choice in choices)
         closing = ends or error_message(payload) or (not choices and payload.get("usage"))
-        if not (has_call or closing or self.retried):
+        if not (calling or closing or self.retried):
             for choice in choices:
                 self._note(as_int(choice.get("index")), delta_of(choice))
             return event.raw
@@ -56,7 +56,7 @@ class ChatGate(StreamGate):
 
     def _text_of(self, choice: Obj) -> bytes:
         index = as_int(choice.get("index"))
-        delta = {k: v for k, v in omit(delta_of(choice), "role", *_CALL_KEYS).items() if v}
+        delta = {k: v for k, v in omit(delta_of(choice), "role", *CALL_KEYS).items() if v}
         if not delta:
             return b""
         if self._needs_break and isinstance(delta.get("content"), str):
@@ -75,7 +75,7 @@ class ChatGate(StreamGate):
             delta = {"role": "assistant", **delta}
         self._note(index, delta)
         choice = {"index": index, "delta": delta, "finish_reason": None, **fields}
-        return encode({**self._envelope, "object": "chat.completion.chunk", "choices": [choice]})
+        return encode({**self._envelope, "object": _CHUNK, "choices": [choice]})
 
     def _release(self, calls: Sequence[Call]) -> bytes:
         out: list[bytes] = []
@@ -91,34 +91,38 @@ class ChatGate(StreamGate):
 
     def block(self, text: str) -> bytes:
         out: list[bytes] = []
-        for choice in self._reply.body["choices"]:
-            index, reason = choice["index"], choice["finish_reason"]
-            if read_calls(choice["message"]):
+        choices: list[Obj] = self._reply.body["choices"] or [{"index": 0}]
+        for choice, speaks in zip(choices, refused(choices), strict=True):
+            index, reason = choice["index"], choice.get("finish_reason")
+            if speaks:
                 gap = "\n\n" if index in self._spoke else ""
                 out.append(self._chunk(index, {"content": gap + text}))
                 reason = "stop"
             out.append(self._chunk(index, {}, finish_reason=reason))
-        usage: list[Obj] = [{**chunk, "choices": []} for chunk in self._tail if chunk.get("usage")]
+        usage: list[Obj] = [
+            {**omit(c, "error"), "choices": []} for c in self._tail if c.get("usage")
+        ]
+        if not usage and self._spent:
+            usage = [{**self._envelope, "object": _CHUNK, "choices": [], "usage": {}}]
         return b"".join(out) + self._close(usage[-1:]) + b"data: [DONE]\n\n"
 
     def drop_calls(self) -> bytes:
         return self._close(self._tail) + self._done
 
-    def fail(self, message: str, code: str) -> bytes:
-        return encode(self.api.error(502, message, code))
+    def fail(self, message: str, code: str, status: int = 400) -> bytes:
+        return encode(self.api.error(status, message, code))
 
     def _close(self, chunks: list[Obj]) -> bytes:
         out: list[bytes] = []
         for chunk in chunks:
             if self.retried and "id" in self._envelope:
                 chunk = {**chunk, "id": self._envelope["id"]}
-            out.append(encode(self._summed(chunk) if chunk.get("usage") else chunk))
+            out.append(encode(self._summed(chunk) if chunk.get("usage") is not None else chunk))
         return b"".join(out)
 
 
 def _has_call(choice: Obj) -> bool:
-    parts = (as_obj(choice.get("delta")), as_obj(choice.get("message")))
-    return any(part.get(key) for part in parts for key in _CALL_KEYS)
+    return any(has_call(as_obj(choice.get(key))) for key in ("delta", "message"))
 
 
 def _emptied(choice: Obj) -> Obj:

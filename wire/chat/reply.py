@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import compress, islice
 
 from ..api import error_message
 from ..content import texts_of
 from ..jsonio import Obj, as_int, as_list, as_obj, as_text, omit
 from ..view import Call, Decision, Reply, Usage
-from .calls import read_calls, set_calls
+from .calls import CALL_KEYS, has_call, read_calls, set_calls
 
 _CUT_OFF = ("length", "content_filter", "error")
 
@@ -61,14 +61,18 @@ def with_calls(body: Obj, calls: Sequence[Call]) -> Obj:
     return {**body, "choices": choices}
 
 
+def refused(choices: Sequence[Obj]) -> list[bool]:
+    """Which choices a block speaks in: those with calls, or all where the fault is elsewhere."""
+    calling = [has_call(as_obj(choice.get("message"))) for choice in choices]
+    return calling if any(calling) else [True] * len(choices)
+
+
 def with_refusal(body: Obj, text: str) -> Obj:
-    choices: list[Obj] = []
-    for choice in map(as_obj, as_list(body.get("choices"))):
-        message = as_obj(choice.get("message"))
-        if read_calls(message):
-            content = "\n\n".join(filter(None, ["".join(texts_of(message.get("content"))), text]))
-            message = {**omit(message, "tool_calls", "function_call"), "content": content}
-            # Log probabilities would spell the call out, token by token.
-            choice = {**choice, "message": message, "finish_reason": "stop", "logprobs": None}
-        choices.append(choice)
+    choices = [as_obj(choice) for choice in as_list(body.get("choices"))]
+    for at in compress(range(len(choices)), refused(choices)):
+        message = as_obj(choices[at].get("message"))
+        content = "\n\n".join(filter(None, ["".join(texts_of(message.get("content"))), text]))
+        message = {**omit(message, *CALL_KEYS), "content": content}
+        # Log probabilities would spell the call out, token by token.
+        choices[at] = {**choices[at], "message": message, "finish_reason": "stop", "logprobs": None}
     return {**body, "choices": choices}

@@ -6,7 +6,7 @@ from typing import Self
 from ..content import texts_of
 from ..jsonio import Obj, as_list, as_obj, as_text, omit
 from ..replay import replayable
-from ..request import Request, describe
+from ..request import SERVER_TOOLS, Request, describe
 from ..view import NO_PARAMETERS, Call, Message, Reply, Role, Tool, ToolChoice
 from .calls import read_calls, set_calls, write_call
 
@@ -40,14 +40,20 @@ class ChatRequest(Request):
 
     def why_no_shadow(self) -> str:
         if self.body.get("web_search_options") is not None:
-            return "the provider runs some of the tools"
+            return SERVER_TOOLS
         return super().why_no_shadow()
+
+    def why_no_retry(self, reply: Reply) -> str:
+        said = _first_message(reply)
+        if self.stream and (said.get("reasoning_details") or said.get("thinking_blocks")):
+            return "the model's signed reasoning has already reached the agent"
+        return super().why_no_retry(reply)
 
     def for_shadow(self) -> Self:
         return super().for_shadow().without_fields("store", "metadata", "n")
 
     def with_feedback(self, reply: Reply, results: Sequence[str]) -> Self:
-        said = as_obj(as_obj(as_list(reply.body.get("choices"))[0]).get("message"))
+        said = _first_message(reply)
         calls = replayable(reply.decision.calls)
         # Some servers refuse their own empty fields, such as `annotations`, as input.
         turn = {key: value for key, value in set_calls(said, calls).items() if value}
@@ -111,6 +117,10 @@ class ChatRequest(Request):
 
     def _set_calls(self, entry: Obj, calls: Sequence[Call]) -> Obj:
         return set_calls(entry, calls)
+
+
+def _first_message(reply: Reply) -> Obj:
+    return as_obj(as_obj(next(iter(as_list(reply.body.get("choices"))), None)).get("message"))
 
 
 def _named(fields: Obj) -> str:

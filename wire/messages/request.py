@@ -1,0 +1,188 @@
+"""Messages requests.
+
+A user entry may hold tool results beside the user's own words. The view gives a message for each
+result, and then one for the rest.
+"""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any, Self
+
+from ..content import texts_of, with_texts
+from ..jsonio import Obj, as_list, as_obj, as_text
+from ..replay import replayable
+from ..request import SERVER_TOOLS, Request, describe
+from ..view import NO_PARAMETERS, Call, Message, Reply, Role, Tool, ToolChoice
+from .blocks import blocks_of, is_call, is_thinking, read_call, set_calls, write_call, write_text
+
+_ROLES: dict[str, Role] = {"system": "system", "user": "user", "assistant": "assistant"}
+_RUN_BY_THE_AGENT = ("bash_", "browser_", "computer_", "memory_", "text_editor_", "wait_")
+
+
+class MessagesRequest(Request):
+    system_key = "system"
+
+    @property
+    def tool_choice(self) -> ToolChoice:
+        choice = as_obj(self.body.get("tool_choice"))
+        kind, parallel = choice.get("type"), not choice.get("disable_parallel_tool_use")
+        if kind == "tool":
+            return ToolChoice("required", (as_text(choice.get("name")),), parallel)
+        if kind == "any":
+            return ToolChoice("required", None, parallel)
+        return ToolChoice("none" if kind == "none" else "auto", None, parallel)
+
+    @property
+    def previous_id(self) -> str:
+        return as_text(as_obj(self.body.get("thread")).get("previous_message_id"))
+
+    @property
+    def partial_history(self) -> bool:
+        return bool(self.previous_id)
+
+    @property
+    def open_toolset(self) -> bool:
+        return self.partial_history and not self.body.get("tools")
+
+    def tool_for(self, call: Call) -> Tool | None:
+        """A toolset's members aren't listed, so the set stands for each of them."""
+        if not call.namespace:
+            return super().tool_for(call)
+        sets = (tool for tool in self.tools if tool.kind == "opaque")
+        return next((t for t in sets if t.name.startswith(f"{call.namespace}_toolset")), None)
+
+    def why_no_shadow(self) -> str:
+        if self.body.get("thread"):
+            return "the provider adds every request to the thread"
+        return SERVER_TOOLS if self.body.get("mcp_servers") else super().why_no_shadow()
+
+    def why_no_retry(self, reply: Reply) -> str:
+        thinks = as_obj(self.body.get("thinking")).get("type", "disabled") != "disabled"
+        if thinks or any(map(is_thinking, blocks_of(reply.body))):
+            return "the model's thinking would be bound to messages that the agent never sees"
+        return super().why_no_retry(reply)
+
+    def why_no_text_block(self, reply: Reply) -> str:
+        if self.body.get("thread"):
+            return "the provider has stored the reply, and the agent may continue from it"
+        return ""
+
+    def with_feedback(self, reply: Reply, results: Sequence[str]) -> Self:
+        calls = replayable(reply.decision.calls)
+        # The API refuses a text block that is blank, though a model may write one.
+        said = [
+            block
+            for block in set_calls(blocks_of(reply.body), calls)
+            if block.get("type") != "text" or as_text(block.get("text")).strip()
+        ]
+        answers = [
+            _write_result(Message("tool", (result,), call_id=call.id, is_error=True))
+            for call, result in zip(calls, results, strict=True)
+        ]
+        turns = [{"role": "assistant", "content": said}, {"role": "user", "content": answers}]
+        return self._with_entries([*self.entries, *(turn for turn in turns if turn["content"])])
+
+    def with_inserted(self, turns: Mapping[int, Sequence[Message]]) -> Self:
+        listed = [self.messages[index] for index in turns if index < len(self.messages)]
+        apart = self._parted({message.position for message in listed if message.role == "user"})
+        return super(MessagesRequest, apart).with_inserted(turns)
+
+    def without_messages(self, indexes: Collection[int]) -> Self:
+        apart = self._parted({self._listed(index).position for index in indexes})
+        return super(MessagesRequest, apart).without_messages(indexes)
+
+    def _parted(self, positions: Collection[int]) -> Self:
+        """These entries with their results apart from the user's words. The API joins them."""
+        entries: list[Any] = []
+        for position, entry in enumerate(self.entries):
+            blocks = blocks_of(as_obj(entry)) if position in positions else []
+            results = [block for block in blocks if _is_result(block)]
+            rest = [block for block in blocks if not _is_result(block)]
+            if results and rest:
+                entries += [{**entry, "content": results}, {**entry, "content": rest}]
+            else:
+                entries.append(entry)
+        return self._with_entries(entries)
+
+    def _read_messages(self) -> Iterable[Message]:
+        for position, entry in enumerate(map(as_obj, self.entries)):
+            role = _ROLES.get(as_text(entry.get("role")).lower(), "other")
+            blocks = blocks_of(entry)
+            for part, block in enumerate(blocks):
+                if _is_result(block):
+                    yield Message(
+                        "tool",
+                        texts_of(block.get("content")),
+                        call_id=as_text(block.get("tool_use_id")),
+                        is_error=block.get("is_error") is True,
+                        position=position,
+                        part=part,
+                    )
+            if not blocks or not all(map(_is_result, blocks)):
+                yield Message(
+                    role,
+                    texts_of(entry.get("content")),
+                    tuple(read_call(b) for b in blocks if role == "assistant" and is_call(b)),
+                    signed=any(map(is_thinking, blocks)),
+                    position=position,
+                )
+
+    def _write_messages(self, messages: Sequence[Message]) -> list[Obj]:
+        entries: list[Obj] = []
+        for at, message in enumerate(messages):
+            if message.role != "tool":
+                said = [write_text(message.text)] if message.text else []
+                blocks = [*said, *map(write_call, message.calls)]
+                content = blocks if message.calls else message.text
+                entries.append({"role": message.role, "content": content})
+            elif at and messages[at - 1].role == "tool":
+                entries[-1]["content"].append(_write_result(message))
+            else:
+                entries.append({"role": "user", "content": [_write_result(message)]})
+        return entries
+
+    def _set_texts(self, entry: Obj, message: Message, texts: Sequence[str]) -> Obj:
+        if message.part is None:
+            return super()._set_texts(entry, message, texts)
+        blocks = list(entry["content"])
+        result = blocks[message.part]
+        if (content := with_texts(result.get("content"), texts)) is not None:
+            blocks[message.part] = {**result, "content": content}
+        return {**entry, "content": blocks}
+
+    def _set_calls(self, entry: Obj, calls: Sequence[Call]) -> Obj:
+        return {**entry, "content": set_calls(blocks_of(entry), calls)}
+
+    def _read_tools(self) -> Iterable[Tool]:
+        tools = [_read_tool(as_obj(raw), True) for raw in as_list(self.body.get("tools"))]
+        removed: set[str] = set()
+        for block in (block for entry in self.entries for block in blocks_of(as_obj(entry))):
+            change = as_obj(block.get("tool"))
+            definition = as_obj(change.get("definition"))
+            named = change if change.get("type") == "tool_reference" else definition
+            if block.get("type") == "tool_removal" and named:
+                removed.add(as_text(named.get("name")))
+            elif block.get("type") == "tool_addition":
+                removed.discard(as_text(named.get("name")))
+                tools += [_read_tool(definition, False)] if definition else []
+        return [tool for tool in tools if tool.name not in removed]
+
+    def _write_tool(self, tool: Tool) -> Obj:
+        return {"input_schema": NO_PARAMETERS, **describe(tool.raw or {}, tool, "input_schema")}
+
+
+def _read_tool(raw: Obj, movable: bool) -> Tool:
+    kind, about = as_text(raw.get("type")), as_text(raw.get("description"))
+    name = as_text(raw.get("name")) or kind
+    if kind in ("", "custom"):
+        return Tool(name, about, raw.get("input_schema"), movable=movable, raw=raw)
+    side = "opaque" if kind.startswith(_RUN_BY_THE_AGENT) else "server"
+    return Tool(name, about, kind=side, movable=movable, raw=raw)
+
+
+def _is_result(block: Obj) -> bool:
+    return block.get("type") == "tool_result"
+
+
+def _write_result(message: Message) -> Obj:
+    block: Obj = {"type": "tool_result", "tool_use_id": message.call_id, "content": message.text}
+    return {**block, "is_error": True} if message.is_error else block

@@ -1,0 +1,173 @@
+"""Responses requests."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from functools import cached_property
+from itertools import islice, takewhile
+from typing import Any, Self
+
+from ..content import texts_of, with_texts
+from ..jsonio import Obj, as_obj, as_text, omit
+from ..replay import replayable
+from ..request import Request, describe
+from ..view import Call, Message, Reply, Tool, ToolChoice
+from .history import is_reference, read_history, text_key, write_history, write_result
+from .items import NAMED_CALLS, is_call, kind_of, set_call, set_calls
+from .reply import output_of
+from .tools import read_choice, read_tools
+
+
+class ResponsesRequest(Request):
+    history_key = "input"
+    system_key = "instructions"
+
+    @property
+    def entries(self) -> list[Any]:
+        text = self.body.get("input")
+        return [{"role": "user", "content": text}] if isinstance(text, str) else super().entries
+
+    @property
+    def tool_choice(self) -> ToolChoice:
+        parallel = self.body.get("parallel_tool_calls") is not False
+        return read_choice(self.body.get("tool_choice"), parallel=parallel)
+
+    @property
+    def previous_id(self) -> str:
+        return as_text(self.body.get("previous_response_id"))
+
+    @cached_property
+    def _refers_back(self) -> bool:
+        return any(is_reference(item) or kind_of(item) == "compaction" for item in self._items)
+
+    @property
+    def partial_history(self) -> bool:
+        return bool(self.previous_id or self.body.get("conversation") or self._refers_back)
+
+    @property
+    def open_toolset(self) -> bool:
+        """A stored prompt has tools of its own, and a search may have loaded some in the past."""
+        if self.body.get("prompt"):
+            return True
+        names = {tool.name for tool in self.tools}
+        return self.partial_history and (not names or "tool_search" in names)
+
+    def why_no_shadow(self) -> str:
+        if self.body.get("conversation"):
+            return "the provider adds every request to the conversation"
+        if self.body.get("prompt"):
+            return "a stored prompt may have tools that the provider runs"
+        return super().why_no_shadow()
+
+    def why_no_retry(self, reply: Reply) -> str:
+        items = output_of(reply.body)
+        if reason := super().why_no_retry(reply):
+            return reason
+        if self.body.get("background"):
+            return "the reply runs in the background"
+        if self.stream and self._is_stored(reply):
+            return "the agent already has the id of a stored reply"
+        if any(kind_of(item) == "reasoning" for item in self._streamed(items)):
+            return "the model's reasoning has already reached the agent"
+        if any(is_call(item) and kind_of(item) not in NAMED_CALLS for item in items):
+            return "a built-in tool's result has no place for the reason"
+        return ""
+
+    def why_no_text_block(self, reply: Reply) -> str:
+        if self._is_stored(reply):
+            return "the provider has stored the reply, and the agent may continue from it"
+        streamed = self._streamed(output_of(reply.body))
+        if reply.calls and streamed and kind_of(streamed[-1]) == "reasoning":
+            return "the agent has reasoning that can't be sent back without its call"
+        return ""
+
+    def _is_stored(self, reply: Reply) -> bool:
+        """Storing is the default. A server that doesn't store may say so in its reply."""
+        unstored = self.body.get("store") is False or reply.body.get("store") is False
+        return not unstored or bool(self.body.get("conversation"))
+
+    def _streamed(self, items: Sequence[Obj]) -> list[Obj]:
+        """The items that reach the agent before any verdict."""
+        return list(takewhile(lambda item: not is_call(item), items)) if self.stream else []
+
+    def for_shadow(self) -> Self:
+        return super().for_shadow().without_fields("background").with_fields(store=False)
+
+    def with_feedback(self, reply: Reply, results: Sequence[str]) -> Self:
+        calls = replayable(reply.decision.calls)
+        turn = set_calls(output_of(reply.body), calls)
+        lost = [i for i in turn if kind_of(i) == "reasoning" and not i.get("encrypted_content")]
+        if lost and not self._is_stored(reply):
+            # The provider can't look this reasoning up, and an item's id would demand it.
+            turn = [omit(item, "id") for item in turn if kind_of(item) != "reasoning"]
+        answers = [
+            write_result(call.id, result, call.freeform)
+            for call, result in zip(calls, results, strict=True)
+        ]
+        return self._with_entries([*self.entries, *turn, *answers])
+
+    def with_texts(self, texts: Mapping[int, Sequence[str]]) -> Self:
+        entries = list(self.entries)
+        for index, fresh in texts.items():
+            message, remaining = self._listed(index), iter(fresh)
+            if len(fresh) != len(message.texts):
+                raise ValueError(f"{len(fresh)} texts given for {len(message.texts)} text parts")
+            for at in self._spans[message.position]:
+                item = self._items[at]
+                key = "content" if message.role == "other" else text_key(item)
+                if message.role == "assistant" and key != "content":
+                    continue
+                if own := list(islice(remaining, len(texts_of(item.get(key))))):
+                    entries[at] = {**item, key: with_texts(item[key], own)}
+        return self._with_entries(entries)
+
+    def without_messages(self, indexes: Collection[int]) -> Self:
+        gone = {at for index in indexes for at in self._spans[self._listed(index).position]}
+        return self._with_entries([e for at, e in enumerate(self.entries) if at not in gone])
+
+    def with_calls(self, edit: Callable[[Call], Call]) -> Self:
+        entries = list(self.entries)
+        places = [at for at, item in enumerate(self._items) if is_call(item)]
+        calls = [call for message in self.messages for call in message.calls]
+        for at, call in zip(places, calls, strict=True):
+            if (edited := edit(call)) != call:
+                entries[at] = self._set_calls(entries[at], [edited])
+        return self._with_entries(entries)
+
+    @cached_property
+    def _items(self) -> list[Obj]:
+        return [as_obj(entry) for entry in self.entries]
+
+    @cached_property
+    def _history(self) -> list[tuple[Message, range]]:
+        return list(read_history(self._items))
+
+    @cached_property
+    def _spans(self) -> dict[int, range]:
+        return {span.start: span for _, span in self._history}
+
+    def _with_entries(self, entries: list[Any]) -> Self:
+        if isinstance(self.body.get("input"), str) and len(entries) == 1:
+            text = as_obj(entries[0]).get("content")
+            if isinstance(text, str) and entries[0] == {"role": "user", "content": text}:
+                return self.with_fields(input=text)
+        return super()._with_entries(entries) if entries or self.entries else self
+
+    def _read_messages(self) -> Iterable[Message]:
+        return (message for message, _ in self._history)
+
+    def _write_messages(self, messages: Sequence[Message]) -> list[Obj]:
+        return write_history(messages)
+
+    def _read_tools(self) -> Iterable[Tool]:
+        yield from read_tools(self.body.get("tools"), movable=True)
+        for item in self._items:
+            if item.get("type") in ("additional_tools", "tool_search_output"):
+                yield from read_tools(item.get("tools"), movable=False)
+
+    def _write_tool(self, tool: Tool) -> Obj:
+        if tool.kind == "freeform":
+            return describe(tool.raw or {"type": "custom"}, tool, "parameters")
+        # Here a function is strict unless it says otherwise, which few schemas are fit for.
+        return describe(tool.raw or {"type": "function", "strict": False}, tool, "parameters")
+
+    def _set_calls(self, entry: Obj, calls: Sequence[Call]) -> Obj:
+        return set_call(entry, calls[0])
