@@ -5,7 +5,9 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from dataclasses import asdict
+from datetime import datetime
 from itertools import islice
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -22,26 +24,35 @@ def check(
         list[str],
         typer.Argument(metavar="LOG...", help="JSON or JSON Lines files; - is standard input."),
     ],
+    rules: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PACK_OR_FILE", help="A pack, policy file or plugin. Repeatable."),
+    ] = None,
+    now: Annotated[
+        str | None,
+        typer.Option(metavar="TIME", help="The policies' clock, as in 2030-01-31T15:00:00-05:00."),
+    ] = None,
     tools: Annotated[
         str | None,
         typer.Option(metavar="FILE", help="A JSON list of tools, for conversations with none."),
     ] = None,
     config: Annotated[
         str | None,
-        typer.Option(metavar="FILE", help="A toolshake.yaml whose `builtin` settings apply."),
+        typer.Option(metavar="FILE", help="A toolshake.yaml whose `builtin` and `rules` apply."),
     ] = None,
     show: Annotated[int, typer.Option(min=0, help="Findings to list in the terminal.")] = 20,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Run the guard over saved conversations, and give pass^k where they have rewards."""
-    from ..rules import Guard
+    from ..rules import Rulebook
     from ..rules.files import InputError, file_label
     from ..store.log_check import LogCheck
     from ..store.logs import read_tools
 
     try:
-        guard = Guard(_settings(config) if config else None)
-        result = LogCheck(guard, read_tools(tools) if tools else ())
+        builtin, configured = _configured(config) if config else (None, [])
+        rulebook = Rulebook(rules or configured, builtin=builtin, now=_clock(now))
+        result = LogCheck(rulebook, read_tools(tools) if tools else ())
 
         def findings() -> Iterator["LogFinding"]:
             for log in logs:
@@ -59,22 +70,28 @@ def check(
         raise typer.Exit(FINDINGS)
 
 
-def _settings(path: str) -> "GuardSettings":
-    from pydantic import ValidationError
+def _clock(text: str | None) -> datetime | None:
+    from ..rules.policy.clock import read_time
 
-    from ..rules import GuardSettings
-    from ..rules.files import read_yaml
-    from ..wire.jsonio import as_obj
-
-    config = read_yaml(path)
-    if config is not None and type(config) is not dict:
-        fail(f"{path}: expected keys and values, such as `builtin:`")
     try:
-        return GuardSettings.model_validate(as_obj(config).get("builtin") or {})  # pyright: ignore[reportUnknownArgumentType]
-    except ValidationError as error:
-        first = error.errors()[0]
-        place = ".".join(map(str, ("builtin", *first["loc"])))
-        fail(f"{path}: {place}: {first['msg']} (found {first['input']!r:.60})")
+        return None if text is None else read_time(text)
+    except ValueError as error:
+        fail(f"--now: {error}")
+
+
+def _configured(path: str) -> tuple["GuardSettings", list[str]]:
+    from pydantic import BaseModel
+
+    from ..proxy.settings import Names
+    from ..rules import GuardSettings
+    from .config import load
+
+    class Keys(BaseModel, extra="ignore"):
+        builtin: GuardSettings = GuardSettings()
+        rules: Names = []
+
+    keys = load(Keys, Path(path), {})
+    return keys.builtin, keys.rules
 
 
 def _print_json(result: "LogCheck", findings: Iterator["LogFinding"]) -> None:

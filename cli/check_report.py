@@ -25,18 +25,30 @@ def print_report(result: LogCheck, findings: Sequence[LogFinding], more: int) ->
     )
     _print_counts("Findings", "Rule", result.by_rule)
     _print_counts("Unchecked", "Reason", result.unchecked_reasons)
-    if any("not known" in reason for reason in result.unchecked_reasons):
+    if any("declaration is not known" in reason for reason in result.unchecked_reasons):
         stdout.print("\nGive the agent's tools with --tools FILE to check names and schemas.")
+    _print_unmatched(result)
     _print_pass_k(result)
+
+
+def _print_unmatched(result: LogCheck) -> None:
+    rules: dict[str, list[str]] = {}
+    for rule, tool in result.unmatched():
+        rules.setdefault(tool, []).append(rule)
+    if rules:
+        stdout.print("\nRules name tools that no conversation has:", style="yellow")
+    for tool, ids in rules.items():
+        stdout.print(printable(f"  {tool}: {', '.join(ids)}"))
 
 
 def _print_finding(finding: LogFinding) -> None:
     place = f"conversation {finding.conversation}, message {finding.message}"
     stdout.print(printable(f"{finding.file}:{finding.line}: {place}"), style="dim", soft_wrap=True)
     warns = finding.action == "warn"
-    title = f"  {finding.rule}{' (warning)' if warns else ''}  {clip(finding.tool)}".rstrip()
+    marks = " (warning)" * warns + " (undecided)" * finding.undecided
+    title = f"  {finding.rule}{marks}  {clip(finding.tool)}".rstrip()
     stdout.print(printable(title), style="yellow" if warns else "red")
-    for text in filter(None, (finding.reason, finding.evidence and f"Sent: {finding.evidence}")):
+    for text in filter(None, (finding.reason, finding.evidence and f"Seen: {finding.evidence}")):
         stdout.print(Padding(printable(text), (0, 0, 0, 2), expand=False))
     stdout.print()
 

@@ -5,6 +5,7 @@ import typer
 from .check import check
 from .demo import demo
 from .report import report
+from .rules import rules
 from .serve import serve
 
 app = typer.Typer(
@@ -25,6 +26,7 @@ app.command()(demo)
 app.command()(serve)
 app.command()(report)
 app.command()(check)
+app.add_typer(rules, name="rules")
 
 
 def main() -> None:

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from ..rules import Guard
+from ..rules import Rulebook
 from ..rules.files import Source, file_label
 from ..shadow.passk import PassK, pass_k
 from ..wire import Obj, Tool
@@ -26,6 +26,7 @@ class LogFinding:
     call: int | None
     action: str
     evidence: str
+    undecided: bool
     file: str
     line: int
 
@@ -33,8 +34,9 @@ class LogFinding:
 class LogCheck:
     """Hands findings out as it meets them and keeps only counts, so a log can be of any size."""
 
-    def __init__(self, guard: Guard, tools: Sequence[Tool] = ()) -> None:
-        self._guard, self._tools = guard, tools
+    def __init__(self, rulebook: Rulebook, tools: Sequence[Tool] = ()) -> None:
+        self._rulebook, self._tools = rulebook, tools
+        self._declared: set[str] = set()
         self._outcomes: defaultdict[str, list[bool]] = defaultdict(list)
         self.conversations = self.flagged_conversations = self.unlabelled = 0
         self.calls = self.unchecked = 0
@@ -55,6 +57,10 @@ class LogCheck:
     def pass_k(self) -> PassK:
         return pass_k(self._outcomes.values())
 
+    def unmatched(self) -> list[tuple[str, str]]:
+        """Rules' tools that no conversation declares or, where it lists none, calls."""
+        return self._rulebook.unmatched(self._declared)
+
     def as_json(self) -> Obj:
         """All of the report but its findings."""
         labels = {**self.pass_k().as_json(), "unlabelled": self.unlabelled}
@@ -64,6 +70,7 @@ class LogCheck:
             "unchecked": self.unchecked,
             "unchecked_reasons": dict(self.unchecked_reasons.most_common()),
             "flagged_conversations": self.flagged_conversations,
+            "unmatched": [{"rule": rule, "tool": tool} for rule, tool in self.unmatched()],
             **(labels if self._outcomes else {}),
         }
 
@@ -72,8 +79,10 @@ class LogCheck:
             self.unchecked += 1
             self.unchecked_reasons[reason] += 1
         known = bool(saved.request.tools)
+        named = saved.request.tools or [c for m in saved.request.messages for c in m.calls]
+        self._declared.update(f"{each.namespace}.{each.name}".lstrip(".") for each in named)
         for turn in saved.turns():
-            verdict = self._guard.check(
+            verdict = self._rulebook.guard.check(
                 turn.request, turn.decision, budget_s=_BUDGET_S, tools_known=known
             )
             self.calls += len(turn.decision.calls)
@@ -92,6 +101,7 @@ class LogCheck:
                     call=finding.call,
                     action=finding.action,
                     evidence=finding.evidence,
+                    undecided=finding.undecided,
                     file=file,
                     line=saved.line,
                 )

@@ -13,6 +13,11 @@ from ..wire.jsonio import as_list, as_obj, as_text, loads
 # As tau-bench counts a success.
 _PASSING_REWARD = 1 - 1e-6
 
+_HISTORY_KEYS = ("messages", "traj", "input")
+_KEYS_IN_WORDS = '"messages", "traj" or "input"'
+# These say that the provider holds part of the history.
+_KEPT_KEYS = ("previous_response_id", "conversation", "thread")
+
 
 @dataclass(frozen=True, slots=True)
 class Turn:
@@ -80,7 +85,8 @@ def _records(path: Source) -> Iterator[tuple[int, Any]]:
     start = 0
     for line, value, index in read_json_items(path):
         fields = as_obj(value)
-        bare = "role" in fields and "messages" not in fields and "traj" not in fields
+        item = "role" in fields or _is_item(fields) or fields.get("type") == "reasoning"
+        bare = item and "messages" not in fields and "traj" not in fields
         if messages and (not bare or index == 0):
             yield start, {"messages": messages}
             messages = []
@@ -95,20 +101,36 @@ def _records(path: Source) -> Iterator[tuple[int, Any]]:
 
 def _conversation(line: int, record: Any, fallback: Sequence[Tool]) -> SavedConversation:
     fields = as_obj(record)
-    messages = fields.get("traj") if fields.get("messages") is None else fields["messages"]
+    key = next((key for key in _HISTORY_KEYS if fields.get(key) is not None), "messages")
+    messages = fields.get(key)
+    if key == "input" and isinstance(messages, str):
+        messages = [{"role": "user", "content": messages}]
     entries = as_list(messages)
     if not isinstance(messages, list):
         found = f"the keys {quote(list(fields))}" if fields else quote(record)
-        raise WireError(f'expected an object with a list under "messages" or "traj", found {found}')
+        raise WireError(f'expected an object with a list under {_KEYS_IN_WORDS}, found {found}')
     for position, entry in enumerate(entries):
         if not isinstance(entry, dict):
             raise WireError(f"message {position} is not an object: {quote(entry)}")
     # A saved `tool_choice` was meant for the reply that comes next, not for those in the log.
-    request = read_request({"messages": entries})
-    request.tools = _tools(fields.get("tools") or fields.get("functions") or []) or tuple(fallback)
+    body = {name: fields[name] for name in _KEPT_KEYS if name in fields}
+    if key == "input" or any(map(_is_item, entries)):
+        request = read_request({**body, "input": [*entries, *as_list(fields.get("output"))]})
+    else:
+        request = read_request({**body, "messages": entries})
+    declared: Any = fields.get("tools") or fields.get("functions") or []
+    native = request.api is not CHAT and not any("function" in as_obj(t) for t in as_list(declared))
+    own = request.with_fields(tools=declared).tools if native else ()
+    request.tools = own or _tools(declared) or tuple(fallback)
     task = fields.get("task_id")
     task = None if task is None else str(task)
     return SavedConversation(line, request, task, _passed(fields.get("reward")))
+
+
+def _is_item(entry: Any) -> bool:
+    """Whether this is a call or result of the Responses API, which has no role."""
+    fields = as_obj(entry)
+    return "role" not in fields and "type" in fields and "call_id" in fields
 
 
 def _tools(declared: Any) -> tuple[Tool, ...]:

@@ -6,7 +6,7 @@ returns its errors as truthy strings. Nothing reaches it unless `flaw` or `mende
 """
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -65,6 +65,12 @@ class Expression:
     _env: cel.Env
     _program: cel.Expression
 
+    @property
+    def kind(self) -> cel.Type:
+        """How to declare its value. The library takes a time only under its own type."""
+        kind = self._program.return_type()
+        return kind if kind in (_T.TIMESTAMP, _T.DURATION) else _T.DYN
+
     def evaluate(self, data: Mapping[str, Any], functions: Sequence[cel.Function] = ()) -> Any:
         try:
             value = self._program.eval(self._env.Activation(data, functions))
@@ -79,8 +85,8 @@ class Expression:
 class Compiler:
     """Compiles expressions that may use these named values."""
 
-    def __init__(self, names: Iterable[str] = ()) -> None:
-        self._variables = {**dict.fromkeys(names, _T.DYN), **_VARIABLES}
+    def __init__(self, names: Mapping[str, Expression]) -> None:
+        self._variables = {**{name: each.kind for name, each in names.items()}, **_VARIABLES}
         self._env = cel.NewEnv(
             variables=self._variables,
             extensions=[

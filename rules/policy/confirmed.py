@@ -40,7 +40,7 @@ _ANY_ACTION = re.compile(rf"\b(?:{'|'.join(' '.join(_VERBS.values()).split())})"
 _GENERAL = re.compile(
     r"\b(?:proceed|go ahead|confirm|continue|correct|ok(?:ay)?\b|all ?right|right\?|sure\b|agree"
     r"|do (?:it|that|this|so)\b|(?:sounds?|looks?) (?:good|right)|works? for you|accept|approv"
-    r"|yes\b|go through|ready|good to go)"
+    r"|yes\b|go through|ready|good to go|(?:shall|should|may|can) i\?|(?:like|want) (?:me to|that|this)\?)"
 )
 _REQUEST = re.compile(r"\?|\b(?:please|let me know|reply|confirm)\b")
 _OFFER = re.compile(
@@ -124,9 +124,13 @@ def _last_exchanges(history: Sequence[Message]) -> list[_Exchange]:
     return [*found, _Exchange("\n".join(agent), "\n".join(user), start)] if user else found
 
 
+def name_words(tool: str) -> list[str]:
+    return [word.lower() for word in re.findall(r"[A-Z]?[^\W\d_A-Z]+|[A-Z]+", tool)]
+
+
 @lru_cache(256)
 def _action_words(tool: str) -> str:
-    words = [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", tool)]
+    words = name_words(tool)
     known = [
         (word, said) for word in words for verbs, said in _VERBS.items() if word in verbs.split()
     ]

@@ -132,7 +132,8 @@ class _Loader:
         self, place: Place, text: str, names: Mapping[str, Formula], condition: bool
     ) -> Formula:
         try:
-            expression = Compiler(names).compile(text, condition=condition)
+            compiler = Compiler({name: each.expression for name, each in names.items()})
+            expression = compiler.compile(text, condition=condition)
         except CelError as error:
             line, node = self._node(place)
             if isinstance(node, yaml.ScalarNode) and node.style in ("|", ">"):

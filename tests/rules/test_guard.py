@@ -34,7 +34,8 @@ def test_a_crashing_rule_is_named_and_the_rest_still_run(judge):
 
     guard = Guard(extra={"broken": broken})
     verdict = judge(("get_order", {}), ("refund", {"id": 1}), guard=guard)
-    assert [f.rule for f in verdict.findings] == ["schema-violation", "broken"]
+    assert [f.rule for f in verdict.findings] == ["schema-violation", "broken", "broken"]
+    assert verdict.blocking[-1].undecided
     assert verdict.unchecked == ("rule broken crashed (KeyError)",)
     assert verdict.unchecked_calls == (1,)
 

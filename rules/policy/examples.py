@@ -1,0 +1,76 @@
+"""Runs the examples that stand beside a rule, through the real guard."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ...wire import CHAT, Call, Decision, Message
+from ..guard import Guard
+from .clock import zoned
+from .load import Loaded
+from .spec import Event, Example
+from ..rule import names_tool
+
+_BUDGET_S = 5.0
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    source: str
+    line: int
+    rule: str
+    example: str
+    expected: str
+    got: str
+    evidence: str = ""
+
+    @property
+    def passed(self) -> bool:
+        return self.expected == self.got
+
+
+def run_examples(loaded: Loaded) -> Iterator[Outcome]:
+    rule = loaded.rule
+    examples = zip(loaded.check.spec.examples, loaded.example_lines, strict=True)
+    for number, (example, line) in enumerate(examples, 1):
+        name = example.name or f"example {number}"
+        yield Outcome(rule.source, line, rule.id, name, example.expect, *_judge(loaded, example))
+
+
+def _judge(loaded: Loaded, example: Example) -> tuple[str, str]:
+    rule, check = loaded.rule, loaded.check
+    if example.now:
+        now = zoned(example.now, check.now and check.now.tzinfo)
+        rule = replace(rule, check=replace(check, now=now))
+    tool = example.tool or rule.tools[0]
+    verdict = Guard(policies=[replace(rule, undecided="block")]).check(
+        CHAT.request({"messages": []}),
+        Decision((Call("call", tool, _text(example.args)),)),
+        history=list(_messages(example.history)),
+        budget_s=_BUDGET_S,
+        tools_known=False,
+    )
+    for finding in verdict.findings:
+        if finding.rule == rule.id:
+            return "undecided" if finding.undecided else finding.action, finding.evidence
+        return "unreadable", finding.reason
+    return "allow", "" if names_tool(rule.tools, tool) else f"the rule doesn't cover {tool}"
+
+
+def _messages(events: Sequence[Event]) -> Iterator[Message]:
+    for index, event in enumerate(events):
+        if event.tool:
+            yield Message("assistant", calls=(Call(str(index), event.tool, _text(event.args)),))
+            result = event.result if event.error is None else event.error
+            text = result if isinstance(result, str) else _text(result)
+            yield Message("tool", (text,), call_id=str(index), is_error=event.error is not None)
+        elif event.user is not None:
+            yield Message("user", (event.user,))
+        else:
+            yield Message("assistant", (event.agent or "",))
+
+
+def _text(value: Any) -> str:
+    # YAML reads an unquoted date as a date.
+    return json.dumps(value, default=str, skipkeys=True)
