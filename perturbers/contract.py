@@ -6,15 +6,24 @@ A perturber never mutates its request, and takes all its randomness from the `Dr
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from random import Random
-from typing import Any, Literal, TypeAlias
+from fnmatch import fnmatchcase
+from typing import Any, Literal, Protocol, TypeAlias
 
-from ..wire import Request
+from ..wire import Decision, Request
 from ..wire.jsonio import digest
-from .shaken import Expect
+from .shaken import Expect, Fault
 
 Family: TypeAlias = Literal["query", "wild-user", "tools", "tool-results", "transport"]
 
 DEFAULT_STRENGTH = 0.5
+
+
+class Writer(Protocol):
+    """A model that writes text for perturbers."""
+
+    async def write(self, instruction: str, text: str, *, seed: int) -> str:
+        """The same arguments always give the same text. Raises `UpstreamError`."""
+        ...
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,12 +31,20 @@ class Draw:
     """A perturber's seeded generator for one conversation, and its settings.
 
     `key` stands for the seed, the conversation and the perturber's name. `strength` is above 0
-    and at most 1. `options` holds the perturber's own settings, such as a model to ask.
+    and at most 1. `options` holds the perturber's own settings, and `tools` the names or globs of
+    the tools that the user has opened to it (`None`: all). `reference` is what the model decided
+    on the unchanged request, which shadows and probes know and live traffic doesn't.
     """
 
     key: str
     strength: float = DEFAULT_STRENGTH
     options: Mapping[str, Any] = field(default_factory=dict[str, Any])
+    tools: tuple[str, ...] | None = None
+    writer: Writer | None = None
+    reference: Decision | None = None
+
+    def may_touch(self, tool: str) -> bool:
+        return self.tools is None or any(fnmatchcase(tool, glob) for glob in self.tools)
 
     def rng(self, *about: object) -> Random:
         """A fresh generator for the thing to be changed, given as JSON values.
@@ -46,6 +63,7 @@ class Change:
     expect: Expect = "same"
     distractors: frozenset[str] = frozenset()
     renamed: Mapping[str, str] = field(default_factory=dict[str, str])
+    fault: Fault | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,10 +78,17 @@ Outcome: TypeAlias = Change | Skip | None
 
 @dataclass(frozen=True, slots=True)
 class Perturber:
-    """`apply` may be a coroutine function. `options` names the settings that it accepts."""
+    """`apply` may be a coroutine function. `options` names the settings that it accepts.
+
+    `expects` is what its changes expect. `load` turns its options into those that `apply` gets,
+    once, and raises `ValueError` for bad ones.
+    """
 
     name: str
     family: Family
     description: str
     apply: Callable[[Request, Draw], Outcome | Awaitable[Outcome]]
     options: tuple[str, ...] = ()
+    expects: Expect = "same"
+    needs_writer: bool = False
+    load: Callable[[Mapping[str, Any]], Mapping[str, Any]] = dict

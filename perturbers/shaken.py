@@ -11,6 +11,19 @@ Expect: TypeAlias = Literal["same", "ask", "abstain", "union"] | None
 
 
 @dataclass(frozen=True, slots=True)
+class Fault:
+    """What the proxy is to do to the transport: wait, answer with an error, or cut the reply.
+
+    `cut_at` is the share of the reply that arrives before the connection breaks.
+    """
+
+    delay_s: float = 0.0
+    status: int = 0
+    retry_after_s: float | None = None
+    cut_at: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class Shaken:
     """`request` is what the model gets. It is the agent's own where `applied` is empty.
 
@@ -24,3 +37,4 @@ class Shaken:
     distractors: frozenset[str] = frozenset()
     renamed: Mapping[str, str] = field(default_factory=dict[str, str])
     skipped: Mapping[str, str] = field(default_factory=dict[str, str])
+    fault: Fault | None = None

@@ -1,26 +1,37 @@
 """The runner: it seeds each perturber, applies them in turn and contains their failures."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from inspect import isawaitable
 from typing import Any
 
 import structlog
 
-from ..wire import Request
-from ..wire.jsonio import digest
+from ..wire import Decision, Request
+from ..wire.jsonio import as_list, digest
 from .catalogue import find
-from .contract import DEFAULT_STRENGTH, Change, Draw, Perturber, Skip
-from .shaken import Expect, Shaken
+from .contract import DEFAULT_STRENGTH, Change, Draw, Perturber, Skip, Writer
+from .shaken import Expect, Fault, Shaken
 
 log = structlog.get_logger()
+
+_COMMON_OPTIONS = ("probability", "strength", "tools")
+# The SDKs try three times, so the third try is always spared.
+_MAX_FAILURES_IN_A_ROW = 2
+
+
+@dataclass(frozen=True, slots=True)
+class _Step:
+    perturber: Perturber
+    draw: Draw
+    probability: float
 
 
 class Shaker:
     """Applies the named perturbers, in the catalogue's order however they were listed.
 
-    `options` maps a name to that perturber's settings, where `strength` overrides the common one.
-    A bad name or setting raises `ValueError` here; `shake` raises for no perturber.
+    `options` maps a name to that perturber's settings: its own, and `probability`, `strength` and
+    `tools`. A bad name or setting raises `ValueError` here; `shake` raises for no perturber.
     """
 
     def __init__(
@@ -30,6 +41,7 @@ class Shaker:
         *,
         strength: float = DEFAULT_STRENGTH,
         options: Mapping[str, Mapping[str, Any]] | None = None,
+        writer: Writer | None = None,
     ) -> None:
         self.perturbers = find(names)
         self.names = tuple(perturber.name for perturber in self.perturbers)
@@ -38,20 +50,34 @@ class Shaker:
         for name in options:
             if name not in self.names:
                 raise ValueError(f"options are given for {name!r}, which is not in use")
-        self._settings = [
-            _settings(perturber, {"strength": strength, **options.get(perturber.name, {})})
+        self._steps = [
+            _step(perturber, {"strength": strength, **options.get(perturber.name, {})}, writer)
             for perturber in self.perturbers
         ]
 
-    async def shake(self, request: Request, conversation: str) -> Shaken:
+    async def shake(
+        self,
+        request: Request,
+        conversation: str,
+        *,
+        reference: Decision | None = None,
+        attempt: int = 0,
+    ) -> Shaken:
+        """`attempt` counts how often the agent has just sent this same request."""
         shaken = Shaken(request)
-        for perturber, settings in zip(self.perturbers, self._settings, strict=True):
-            name = perturber.name
-            draw = replace(settings, key=digest([self.seed, conversation, name]))
+        for step in self._steps:
+            name = step.perturber.name
+            about: list[object] = [self.seed, conversation, name]
+            if step.perturber.family == "transport":
+                about += [len(request.entries), [m.text for m in request.messages[-1:]], attempt]
+            draw = replace(step.draw, key=digest(about), reference=reference)
+            if step.probability < 1 and draw.rng("probability").random() >= step.probability:
+                continue
             try:
-                outcome = await _apply(perturber, shaken.request, draw)
+                outcome = await _apply(step.perturber, shaken.request, draw)
                 if isinstance(outcome, Change):
-                    shaken = _after(shaken, name, outcome)
+                    if not _is_spared(outcome.fault, shaken.fault, attempt):
+                        shaken = _after(shaken, name, outcome)
                     continue
             except Exception as error:
                 log.warning("perturber crashed", perturber=name, error=repr(error)[:200])
@@ -60,25 +86,44 @@ class Shaker:
         return shaken
 
 
-def _settings(perturber: Perturber, given: dict[str, Any]) -> Draw:
-    strength = given.pop("strength")
-    if type(strength) not in (int, float) or not 0 < strength <= 1:
-        raise ValueError(f"strength must be above 0 and at most 1, not {strength!r}")
+def _step(perturber: Perturber, given: dict[str, Any], writer: Writer | None) -> _Step:
+    name = perturber.name
     for key in given:
-        if key not in perturber.options:
-            accepted = ", ".join(("strength", *perturber.options))
-            raise ValueError(f"{perturber.name} has no option {key!r}: it takes {accepted}")
-    return Draw("", strength, given)
+        if key not in (accepted := (*_COMMON_OPTIONS, *perturber.options)):
+            raise ValueError(f"{name} has no option {key!r}: it takes {', '.join(accepted)}")
+    strength, probability = given.pop("strength"), given.pop("probability", 1)
+    if type(strength) not in (int, float) or not 0 < strength <= 1:
+        raise ValueError(f"{name}: strength must be above 0 and at most 1, not {strength!r}")
+    if type(probability) not in (int, float) or not 0 <= probability <= 1:
+        raise ValueError(f"{name}: probability must be from 0 to 1, not {probability!r}")
+    if perturber.needs_writer and writer is None:
+        raise ValueError(
+            f"{name} needs a model to write with: give --writer-url and --writer-model"
+        )
+    listed = given.pop("tools", None)
+    tools = tuple(map(str, as_list(listed) or [listed])) if listed else None
+    return _Step(perturber, Draw("", strength, perturber.load(given), tools, writer), probability)
 
 
 async def _apply(perturber: Perturber, request: Request, draw: Draw) -> Change | Skip:
+    if draw.tools is not None and not any(draw.may_touch(tool.name) for tool in request.tools):
+        return Skip("the request offers none of its tools")
     result = perturber.apply(request, draw)
     outcome = await result if isawaitable(result) else result
     if outcome is None:
         return Skip("does not fit this request")
-    if not isinstance(outcome, Skip) and outcome.request.body == request.body:
+    if not isinstance(outcome, Skip) and not outcome.fault and outcome.request.body == request.body:
         return Skip("changed nothing")
     return outcome
+
+
+def _fails(fault: Fault | None) -> bool:
+    return fault is not None and (fault.status != 0 or fault.cut_at is not None)
+
+
+def _is_spared(fault: Fault | None, earlier: Fault | None, attempt: int) -> bool:
+    """A request fails in one way at most, and never so often that retrying can't succeed."""
+    return _fails(fault) and (_fails(earlier) or attempt >= _MAX_FAILURES_IN_A_ROW)
 
 
 def _after(before: Shaken, name: str, change: Change) -> Shaken:
@@ -86,6 +131,10 @@ def _after(before: Shaken, name: str, change: Change) -> Shaken:
     now_called = {old: new for new, old in change.renamed.items()}
     renamed = {new: old for new, old in change.renamed.items() if old not in before.distractors}
     renamed |= {now_called.get(seen, seen): real for seen, real in before.renamed.items()}
+    fault = change.fault or before.fault
+    if change.fault and before.fault:
+        worse = before.fault if _fails(before.fault) else change.fault
+        fault = replace(worse, delay_s=before.fault.delay_s + change.fault.delay_s)
     return Shaken(
         change.request,
         (*before.applied, name),
@@ -93,6 +142,7 @@ def _after(before: Shaken, name: str, change: Change) -> Shaken:
         change.distractors | {now_called.get(tool, tool) for tool in before.distractors},
         renamed,
         before.skipped,
+        fault,
     )
 
 
