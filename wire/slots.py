@@ -7,13 +7,13 @@ agent sees no gap after a retry or a block.
 """
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar, cast
 
 from .api import Assembler
 from .gate import StreamGate
-from .jsonio import Obj, as_text
+from .jsonio import Obj, as_list, as_obj, as_text
 from .request import Request
 from .sse import Event
 from .view import Call, Reply
@@ -58,6 +58,16 @@ class SlotAssembler(Assembler):
             return
         payload["type"] = kind or "error"
         self.current = self._place(payload["type"], payload)
+
+    def _refuse_calls_in(self, payload: Obj, is_call: Callable[[Obj], bool]) -> None:
+        """For an event that has no business holding a call, at any depth."""
+        pending: list[object] = [payload]
+        while pending:
+            value = pending.pop()
+            if is_call(as_obj(value)):
+                self._give_up("a call came in an event of an unknown shape")
+                return
+            pending += [*as_obj(value).values(), *as_list(value)]
 
     def _give_up(self, reason: str) -> None:
         self.unread, self.stray = reason, True

@@ -88,3 +88,29 @@ def test_text_is_edited_beside_an_image():
     request = CHAT.request({"messages": [{"role": "user", "content": parts}]})
     edited = request.with_texts({0: ["A", "B"]}).entries[0]["content"]
     assert edited == [{**parts[0], "text": "A"}, image, {"type": "text", "text": "B"}]
+
+
+def test_each_valid_wire_case_reaches_the_stream_helper_intact(wire_cases, attempt, sdk):
+    streamed = [c for c in wire_cases if c["valid"] and "event-stream" in c["content_type"]]
+    assert streamed
+    for case in streamed:
+        gate = CHAT.stream_gate(CHAT.request(case["request"]))
+        early, reply = attempt(gate, *(chunk.encode() for chunk in case["chunks"]))
+        got = sdk.stream(CHAT, early + gate.release(reply.calls))
+        assert got.calls == [(call["name"], call["arguments"]) for call in case["calls"]]
+        assert got.text == reply.decision.text
+
+
+def test_a_repaired_call_keeps_its_signature(attempt, sdk):
+    signature = {"google": {"thought_signature": "sig"}}
+    gate = CHAT.stream_gate(CHAT.request({"messages": []}))
+    early, _ = attempt(gate, stream(piece('{"a":"1"}', "f", id="x", extra_content=signature)))
+    got = sdk.stream(CHAT, early + gate.release([Call("x", "f", '{"a":1}')]))
+    assert got.calls == [("f", {"a": 1})]
+    assert got.final.choices[0].message.tool_calls[0].extra_content == signature
+
+
+def test_signed_reasoning_that_has_streamed_rules_a_retry_out():
+    reply = CHAT.reply({"choices": [{"message": {"reasoning_details": [{"signature": "s"}]}}]})
+    assert CHAT.request({"messages": [], "stream": True}).why_no_retry(reply)
+    assert not CHAT.request({"messages": []}).why_no_retry(reply)

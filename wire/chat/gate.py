@@ -115,6 +115,8 @@ class ChatGate(StreamGate):
     def _close(self, chunks: list[Obj]) -> bytes:
         out: list[bytes] = []
         for chunk in chunks:
+            if chunk.get("object") == "chat.completion":  # which the stream helper would skip
+                chunk = {**chunk, "object": _CHUNK}
             if self.retried and "id" in self._envelope:
                 chunk = {**chunk, "id": self._envelope["id"]}
             out.append(encode(self._summed(chunk) if chunk.get("usage") is not None else chunk))

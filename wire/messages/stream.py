@@ -34,7 +34,11 @@ class MessagesAssembler(SlotAssembler):
             return slot
         if kind == "message_start":
             self._start(as_obj(payload.get("message")))
-        elif kind == "message_delta":
+            return None
+        # Some gateways repeat the whole message at its end, which the gate leaves out.
+        if kind != "message_stop" or not any(slot.is_call for slot in self.slots):
+            self._refuse_calls_in(payload, is_call)
+        if kind == "message_delta":
             self._head |= omit(as_obj(payload.get("delta")), "content")
             self._count(payload)
         self._stopped |= kind == "message_stop"

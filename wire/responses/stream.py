@@ -41,7 +41,9 @@ class ResponsesAssembler(SlotAssembler):
                 slot.deltas[key] = [whole]
         elif "_call" in name and (slot is None or "_call" not in kind_of(slot.item)):
             self._give_up("an event of a call came before its item")
-        elif slot and kind == "response.output_text.delta":
+        elif slot is None:
+            self._refuse_calls_in(payload, is_call)
+        elif kind == "response.output_text.delta":
             slot.add(as_int(payload.get("content_index")), payload.get("delta"))
         return slot
 
