@@ -5,7 +5,7 @@ from difflib import get_close_matches
 from importlib.metadata import EntryPoint, entry_points
 
 from .contract import Perturber
-from .distractors import DISTRACTORS
+from .tools.distractors import DISTRACTORS
 from .typos import TYPOS
 
 PLUGIN_GROUP = "toolshake.perturbers"

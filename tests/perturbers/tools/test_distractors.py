@@ -4,7 +4,7 @@ import pytest
 from jsonschema import Draft202012Validator
 
 from toolshake.perturbers import Shaker
-from toolshake.perturbers.toolkit.lookalikes import lookalikes
+from toolshake.perturbers.tools.toolkit.lookalikes import lookalikes
 from toolshake.wire import APIS, CHAT, Message, Tool
 
 STRICT = {"type": "object", "properties": {}, "required": [], "additionalProperties": False}

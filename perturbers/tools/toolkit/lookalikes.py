@@ -11,8 +11,8 @@ from dataclasses import dataclass, replace
 from functools import cache
 from importlib.resources import files
 
-from ...wire import Obj, Tool
-from ...wire.jsonio import as_obj, dumps
+from ....wire import Obj, Tool
+from ....wire.jsonio import as_obj, dumps
 from .naming import KINDS, VALID_NAME, Name, read_name, singular, split_words
 
 _READ_CHARS = 4000  # of each description and schema

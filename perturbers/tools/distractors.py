@@ -10,10 +10,10 @@ from dataclasses import replace
 from math import ceil
 from random import Random
 
-from ..wire import Obj, Request, Tool
-from ..wire.jsonio import as_obj
-from .contract import Change, Draw, Perturber, Skip
-from .memo import Memo
+from ...wire import Obj, Request, Tool
+from ...wire.jsonio import as_obj
+from ..contract import Change, Draw, Perturber, Skip
+from ..memo import Memo
 from .toolkit.lookalikes import Lookalike, lookalikes
 
 MAX_TOOLS = 128

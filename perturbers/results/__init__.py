@@ -1,0 +1,1 @@
+"""Perturbers that change what the tools returned."""

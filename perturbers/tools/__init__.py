@@ -1,0 +1,1 @@
+"""Perturbers that change the tools on offer."""
