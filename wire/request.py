@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from .api import Api
 
 SERVER_TOOLS = "the provider runs some of the tools"
+STORED = "the provider has stored the reply, and the agent may continue from it"
 
 
 class Request(ABC):

@@ -156,6 +156,7 @@ def test_whether_a_shadow_a_retry_and_a_text_block_are_safe(fields, content, saf
 def test_a_thread_continues_a_stored_reply():
     request = ask(thread={"type": "continue", "previous_message_id": "r0"})
     assert (request.previous_id, request.partial_history) == ("r0", True)
+    assert (request.chains, request.stores_reply, ask().stores_reply) == (True, True, False)
 
 
 def test_feedback_has_no_blank_text_and_no_broken_input():

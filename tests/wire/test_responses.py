@@ -203,7 +203,8 @@ def test_a_shadow_stores_nothing():
 def test_history_that_the_provider_holds_is_known_to_be_missing():
     chained = RESPONSES.request({"previous_response_id": "r0", "tools": [FUNCTION]})
     assert (chained.previous_id, chained.partial_history) == ("r0", True)
-    assert not chained.open_toolset
+    assert (chained.chains, chained.stores_reply, chained.open_toolset) == (True, True, False)
+    assert not chained.with_fields(input=[{"id": "msg"}]).chains
     assert chained.with_fields(tools=[{"type": "tool_search"}]).open_toolset
     assert ask(input=[{"type": "item_reference", "id": "msg"}]).partial_history
     assert not ask().partial_history

@@ -10,7 +10,7 @@ from typing import Any, Self
 from ..content import texts_of, with_texts
 from ..jsonio import Obj, as_list, as_obj, as_text
 from ..replay import replayable
-from ..request import SERVER_TOOLS, Request, describe
+from ..request import SERVER_TOOLS, STORED, Request, describe
 from ..view import NO_PARAMETERS, Call, Message, Reply, Role, Tool, ToolChoice
 from .blocks import blocks_of, is_call, is_thinking, read_call, set_calls, write_call, write_text
 
@@ -40,6 +40,14 @@ class MessagesRequest(Request):
         return bool(self.previous_id)
 
     @property
+    def chains(self) -> bool:
+        return bool(self.previous_id)
+
+    @property
+    def stores_reply(self) -> bool:
+        return bool(self.body.get("thread"))
+
+    @property
     def open_toolset(self) -> bool:
         return self.partial_history and not self.body.get("tools")
 
@@ -62,9 +70,7 @@ class MessagesRequest(Request):
         return super().why_no_retry(reply)
 
     def why_no_text_block(self, reply: Reply) -> str:
-        if self.body.get("thread"):
-            return "the provider has stored the reply, and the agent may continue from it"
-        return ""
+        return STORED if self.stores_reply else ""
 
     def with_feedback(self, reply: Reply, results: Sequence[str]) -> Self:
         calls = replayable(reply.decision.calls)

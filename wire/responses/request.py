@@ -8,7 +8,7 @@ from typing import Any, Self
 from ..content import texts_of, with_texts
 from ..jsonio import Obj, as_obj, as_text, omit
 from ..replay import replayable
-from ..request import Request, describe
+from ..request import STORED, Request, describe
 from ..view import Call, Message, Reply, Tool, ToolChoice
 from .history import is_reference, read_history, text_key, write_history, write_result
 from .items import NAMED_CALLS, is_call, kind_of, set_call, set_calls
@@ -43,6 +43,14 @@ class ResponsesRequest(Request):
         return bool(self.previous_id or self.body.get("conversation") or self._refers_back)
 
     @property
+    def chains(self) -> bool:
+        return bool(self.previous_id) and not (self.body.get("conversation") or self._refers_back)
+
+    @property
+    def stores_reply(self) -> bool:
+        return self.body.get("store") is not False
+
+    @property
     def open_toolset(self) -> bool:
         """A stored prompt has tools of its own, and a search may have loaded some in the past."""
         if self.body.get("prompt"):
@@ -73,7 +81,7 @@ class ResponsesRequest(Request):
 
     def why_no_text_block(self, reply: Reply) -> str:
         if self._is_stored(reply):
-            return "the provider has stored the reply, and the agent may continue from it"
+            return STORED
         streamed = self._streamed(output_of(reply.body))
         if reply.calls and streamed and kind_of(streamed[-1]) == "reasoning":
             return "the agent has reasoning that can't be sent back without its call"
@@ -81,8 +89,8 @@ class ResponsesRequest(Request):
 
     def _is_stored(self, reply: Reply) -> bool:
         """Storing is the default. A server that doesn't store may say so in its reply."""
-        unstored = self.body.get("store") is False or reply.body.get("store") is False
-        return not unstored or bool(self.body.get("conversation"))
+        stored = self.stores_reply and reply.body.get("store") is not False
+        return stored or bool(self.body.get("conversation"))
 
     def _streamed(self, items: Sequence[Obj]) -> list[Obj]:
         """The items that reach the agent before any verdict."""
@@ -164,10 +172,10 @@ class ResponsesRequest(Request):
                 yield from read_tools(item.get("tools"), movable=False)
 
     def _write_tool(self, tool: Tool) -> Obj:
-        if tool.kind == "freeform":
-            return describe(tool.raw or {"type": "custom"}, tool, "parameters")
+        kind = "custom" if tool.kind == "freeform" else "function"
         # Here a function is strict unless it says otherwise, which few schemas are fit for.
-        return describe(tool.raw or {"type": "function", "strict": False}, tool, "parameters")
+        fields = tool.raw or ({"strict": False} if kind == "function" else {})
+        return describe({"type": kind, **fields}, tool, "parameters")
 
     def _set_calls(self, entry: Obj, calls: Sequence[Call]) -> Obj:
         return set_call(entry, calls[0])
