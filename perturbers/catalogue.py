@@ -6,7 +6,7 @@ from importlib.metadata import EntryPoint, entry_points
 
 from .contract import Perturber
 from .tools.distractors import DISTRACTORS
-from .typos import TYPOS
+from .query.typos import TYPOS
 
 PLUGIN_GROUP = "toolshake.perturbers"
 

@@ -5,9 +5,9 @@ from importlib.resources import files
 from math import ceil
 from random import Random
 
-from ..wire import Request
-from .contract import Change, Draw, Perturber, Skip
-from .text import Passage, Word, replace_words, rewrite_user_text
+from ...wire import Request
+from ..contract import Change, Draw, Perturber, Skip
+from ..text import Passage, Word, replace_words, rewrite_user_text
 
 # At full strength. Nobody mistypes much more than one word in five.
 _SLIPS_PER_WORD = 0.2

@@ -2,7 +2,7 @@ import pytest
 
 from toolshake.perturbers import Shaker
 from toolshake.perturbers.text import vocabulary
-from toolshake.perturbers.typos import slips
+from toolshake.perturbers.query.typos import slips
 from toolshake.wire import CHAT, Tool
 
 

@@ -1,0 +1,1 @@
+"""The same request, as other people would type or say it."""
