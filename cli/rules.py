@@ -11,8 +11,8 @@ from .output import FINDINGS, fail, print_json, stdout
 rules = typer.Typer(help="Write and test policies.", no_args_is_help=True, rich_markup_mode=None)
 
 
-@rules.command()
-def test(
+@rules.command("test")
+def run_tests(
     sources: Annotated[
         list[str] | None,
         typer.Argument(metavar="[PACK_OR_FILE]...", help="By default, the packs."),
@@ -33,7 +33,9 @@ def test(
     names = list(dict.fromkeys([*(sources or ()), *(more or ())] or PACKS))
     try:
         ids = [rule.id for rule in Rulebook(names).guard.policies]
-        loaded = [each for name in names if (path := locate(name)) for each in load_policy(path, name)]
+        loaded = [
+            each for name in names if (path := locate(name)) for each in load_policy(path, name)
+        ]
     except InputError as error:
         fail(error)
     outcomes = [outcome for each in loaded for outcome in run_examples(each)]
@@ -41,7 +43,11 @@ def test(
     tested = {outcome.rule for outcome in outcomes}
     untested = [id for id in ids if id not in tested]
     if as_json:
-        counts = {"rules": len(ids), "examples": len(outcomes), "passed": len(outcomes) - len(failed)}
+        counts = {
+            "rules": len(ids),
+            "examples": len(outcomes),
+            "passed": len(outcomes) - len(failed),
+        }
         print_json({**counts, "failures": [asdict(each) for each in failed], "untested": untested})
     else:
         for each in failed:
@@ -52,7 +58,9 @@ def test(
                 stdout.print(printable(f"  {each.evidence}"), soft_wrap=True)
         if untested:
             stdout.print(printable(f"No examples: {', '.join(untested)}"), style="yellow")
-        stdout.print(f"{len(outcomes) - len(failed)} of {len(outcomes)} examples passed.", style="bold")
+        stdout.print(
+            f"{len(outcomes) - len(failed)} of {len(outcomes)} examples passed.", style="bold"
+        )
     if failed:
         raise typer.Exit(FINDINGS)
 

@@ -108,7 +108,7 @@ def _conversation(line: int, record: Any, fallback: Sequence[Tool]) -> SavedConv
     entries = as_list(messages)
     if not isinstance(messages, list):
         found = f"the keys {quote(list(fields))}" if fields else quote(record)
-        raise WireError(f'expected an object with a list under {_KEYS_IN_WORDS}, found {found}')
+        raise WireError(f"expected an object with a list under {_KEYS_IN_WORDS}, found {found}")
     for position, entry in enumerate(entries):
         if not isinstance(entry, dict):
             raise WireError(f"message {position} is not an object: {quote(entry)}")

@@ -5,6 +5,10 @@ now: 2024-05-15T15:00:00-05:00
 let:
   # Every tool that reads or changes a reservation returns it, so this is its present state.
   reservation: 'latest("*_reservation*", {"reservation_id": args.reservation_id})'
+  # The exception is the cabin: after a change of cabin the tools still report the old one.
+  cabin: >-
+    calls("update_reservation_flights", {"reservation_id": args.reservation_id})
+      .filter(c, c.ok).map(c, c.args.cabin).last().orValue(reservation.cabin)
   user_id: 'has(args.user_id) ? args.user_id : reservation.user_id'
   profile: 'latest("get_user_details", {"user_id": user_id})'
   user_said: history.user.join("\n").lowerAscii()
@@ -110,6 +114,15 @@ rules:
       - {expect: allow, args: *booking}
       - {expect: block, args: {passengers: [*ana, *ana, *ana, *ana, *ana, *ana]}}
 
+  - id: airline-offer-insurance
+    policy: "Book flight, Travel insurance"
+    tools: [book_reservation]
+    require: history.messages.exists(m, m.text.matches("(?i)insur"))
+    message: Ask whether the user wants travel insurance, at $30 a passenger, before you book.
+    examples:
+      - {expect: allow, history: {agent: "Do you want insurance?"}}
+      - {expect: block, history: {user: Book it.}}
+
   - id: airline-payment-mix
     policy: "Book flight, Payment"
     tools: [book_reservation]
@@ -157,7 +170,7 @@ rules:
     tools: [book_reservation, update_reservation_baggages]
     when: tool == "book_reservation" || reservation != null
     let:
-      trip: 'tool == "book_reservation" ? args : reservation'
+      trip: 'tool == "book_reservation" ? args : {"cabin": cabin, "passengers": reservation.passengers}'
       # Until the profile has been looked up, any membership could be the right one.
       tiers: 'profile != null ? [profile.membership] : ["regular", "silver", "gold"]'
       bags_to_pay: >-
@@ -193,12 +206,16 @@ rules:
   - id: airline-basic-economy-is-fixed
     policy: "Modify flight, Change flights and Change cabin"
     tools: [update_reservation_flights]
-    when: reservation != null && reservation.cabin == "basic_economy"
+    when: reservation != null && cabin == "basic_economy"
     require: "!changes_flights"
     message: The flights of a basic economy reservation can't be changed. Only its cabin can.
     examples:
       - {expect: allow, args: {<<: *change, flights: [*out]}, history: *basic}
       - {expect: block, args: *change, history: *basic}
+      - name: once it has been upgraded, it is no longer basic economy
+        expect: allow
+        args: *change
+        history: {<<: *basic, tool: update_reservation_flights, args: {<<: *change, flights: [*out]}}
 
   - id: airline-same-route
     policy: "Modify flight, Change flights: the origin, destination and trip type stay"
@@ -277,7 +294,7 @@ rules:
         || user_said.matches(r"doctor|surgery|injur|accident|\bflu\b|fever|covid|pregnan|infect|broke my")
         || user_said.matches(r"weather|storm|hurricane|snow|blizzard|flood|tornado|\bfog")
     require: >-
-      just_booked || reservation.cabin == "business" || says_cancelled
+      just_booked || cabin == "business" || says_cancelled
       || (reservation.insurance == "yes" && health_or_weather)
     message: >-
       After 24 hours, a basic economy or economy trip can be cancelled only if the airline

@@ -5,6 +5,8 @@ returns its errors as truthy strings. Nothing reaches it unless `flaw` or `mende
 `Expression.evaluate` turns every error into `CelError`.
 """
 
+# pyright: reportMissingTypeStubs=false
+
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass

@@ -51,7 +51,7 @@ class Check:
         yield from (partial(shortcuts.after, each) for each in spec.after)
         yield from (partial(_required, formula) for formula in self.require)
         if spec.max_calls:
-            yield partial(shortcuts.max_calls, spec.max_calls, spec.tools)
+            yield partial(shortcuts.max_calls, spec.max_calls, spec.tools, self.when)
         if spec.grounded:
             yield partial(shortcuts.grounded, spec.grounded)
         if spec.confirmed:

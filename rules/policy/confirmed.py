@@ -31,8 +31,8 @@ _VERBS = {
     "return": "return send.back",
     "exchange swap replace": "exchang swap replac",
     "pay charge transfer wire": "pay charg transfer wir send mov",
-    "update modify change edit set": "updat modif chang edit set(?:ting)?\\b switch upgrad downgrad "
-    "add(?:ing|ed|itional)?\\b adjust mov replac swap exchang remov reschedul",
+    "update modify change edit set": "updat modif chang edit set(?:ting)?\\b switch upgrad "
+    "downgrad add(?:ing|ed|itional)?\\b adjust mov replac swap exchang remov reschedul",
     "send issue email": "send issu e-?mail offer",
     "create add schedule": "creat add(?:ing)?\\b schedul set.up open book",
 }
@@ -40,13 +40,18 @@ _ANY_ACTION = re.compile(rf"\b(?:{'|'.join(' '.join(_VERBS.values()).split())})"
 _GENERAL = re.compile(
     r"\b(?:proceed|go ahead|confirm|continue|correct|ok(?:ay)?\b|all ?right|right\?|sure\b|agree"
     r"|do (?:it|that|this|so)\b|(?:sounds?|looks?) (?:good|right)|works? for you|accept|approv"
-    r"|yes\b|go through|ready|good to go|(?:shall|should|may|can) i\?|(?:like|want) (?:me to|that|this)\?)"
+    r"|yes\b|go through|ready|good to go|(?:shall|should|may|can) i\?|(?:like"
+    r"|want) (?:me to|that|this)\?)"
 )
 _REQUEST = re.compile(r"\?|\b(?:please|let me know|reply|confirm)\b")
 _OFFER = re.compile(
     r"\b(?:proceed|go ahead|shall i|should i|would you like|do you want|if you(?:'d| would) like"
     r"|confirm (?:if|that|whether))"
 )
+_WANTS_DETAIL = re.compile(
+    r"\b(?:(?:which|what|where|how)\b[^.\n]{0,200}\?|provide|specify|know which)"
+)
+_CHOICE = re.compile(r"\b(?:use|go with|choose|pick|prefer|take|charge)\b")
 _IDENTITY = re.compile(r"\b(?:your (?:e-?mail|name|zip|identity|user id|phone|date of b)|speaking)")
 _ID = re.compile(r"(?<![\w-])(?=[\w-]{0,40}\d)[\w-]{2,40}(?![\w-])")
 _MONEY = re.compile(r"[$€£] ?\d|\d ?(?:dollars|euros|usd|eur)\b", re.IGNORECASE)
@@ -84,6 +89,10 @@ def confirmed(spec: Confirmed, scope: Scope) -> str:
         # "Yes, cancel A1. Don't cancel B2." refuses nothing about A1.
         said[1:] = [each for each in said[1:] if not _names_another(each, subjects)]
         meant = stance(said, action, spec.yes_words)
+        if re.search(rf"\b(?:{action})", said[0] if said else "") and _names_another(
+            exchange.user, subjects
+        ):
+            return evidence or f"the user's {reply} is about another record"
         done = [s for s in scope.steps if s.at > exchange.at and s.call.name == scope.call.name]
         done = [step for step in done if not step.failed]
         if meant == "yes" or (meant == "order" and _OFFER.search(exchange.agent.casefold())):
@@ -94,10 +103,15 @@ def confirmed(spec: Confirmed, scope: Scope) -> str:
             )
             if not problem:
                 return ""
+            if _OFFER.search(exchange.agent.casefold()) and not _CHOICE.search(
+                exchange.agent.casefold()
+            ):
+                return evidence or f"the user's {reply} {problem}"
             evidence = evidence or f"the user's {reply} {problem}"
         else:
             evidence = evidence or f"the user's last reply is not a yes: {reply}"
-        follows_up = _REQUEST.search(exchange.agent.casefold()) and meant not in ("no", "question")
+        supplies = _WANTS_DETAIL.search(exchange.agent.casefold()) or _CHOICE.search(" ".join(said))
+        follows_up = meant == "yes" or (supplies and meant in ("detail", "order"))
         if not follows_up or _names_another(exchange.user, subjects):
             break
     return evidence or "the user has said nothing"
@@ -135,7 +149,7 @@ def _action_words(tool: str) -> str:
         (word, said) for word in words for verbs, said in _VERBS.items() if word in verbs.split()
     ]
     if not known:
-        return "|".join(re.sub(r"(?<=...)e?s?$", "", word) for word in words) or "(?!)"
+        return "|".join(re.sub(r"(?<=...)e?s?$", "", word) for word in words) or re.escape(tool)
     # In `issue_refund` the noun says more than the verb.
     vague = known[0][0] in ("send", "issue", "create", "add")
     nouns = [words[-1].removesuffix("s")] if vague else []

@@ -7,10 +7,10 @@ from typing import Any
 
 from ...wire import CHAT, Call, Decision, Message
 from ..guard import Guard
+from ..rule import names_tool
 from .clock import zoned
 from .load import Loaded
 from .spec import Event, Example
-from ..rule import names_tool
 
 _BUDGET_S = 5.0
 

@@ -70,7 +70,7 @@ class Step:
             return True
         try:
             left = self._deadline.remaining_s()
-            return bool(self._errors and regex.search(self._errors, self.text, timeout=left))
+            return bool(self._errors and regex.search(self._errors, self.text, timeout=left))  # pyright: ignore[reportUnknownMemberType]
         except TimeoutError:
             raise OutOfTime from None
 

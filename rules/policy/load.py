@@ -152,7 +152,7 @@ class _Loader:
         for part in place:
             if isinstance(node, yaml.MappingNode):
                 for key, value in cast(list[tuple[yaml.Node, yaml.Node]], node.value):
-                    if key.value == part:
+                    if key.value == str(part):
                         node, line = value, key.start_mark.line
             elif isinstance(node, yaml.SequenceNode) and part in range(len(node.value)):
                 node = cast(yaml.Node, node.value[cast(int, part)])
@@ -167,6 +167,8 @@ def _explained(error: Mapping[str, Any]) -> str:
         known = list((_FORMS[keys[-2]] if len(keys) > 1 else PolicySpec).model_fields)
         hint = suggestion(key, known) or f" The keys here are {listing(known)}."
         return f"unknown key {quote(key)}.{hint}"
+    if error["type"] == "invalid_key":
+        return f"unknown key {quote(found)}. A key must be text."
     if error["type"] == "missing":
         return f"`{key}` is missing. Add it."
     if error["type"] == "value_error":

@@ -24,8 +24,10 @@ _OPENING_YES = re.compile(
 )
 _YES = _words(
     r"go ahead|go for it|(?:please|just|let's|can) do (?:it|that|so)|^do (?:it|that|so)|please do$"
-    r"|(?:^|please |let's |just |can |may |like to |want to |ready to |happy to |to |, |and )proceed"
-    r"|i (?:hereby |can |do )?(?:confirm|agree|approve|accept|consent|authori[sz]e)|^confirm(?:ed|ing)"
+    r"|(?:^|please |let's |just |can |may |like to |want to |ready to |happy to "
+    r"|(?:ok|okay|free|good|confirming) to |, |and )proceed"
+    r"|i (?:hereby |can |do )?(?:confirm|agree|approve|accept|consent|authori[sz]e)"
+    r"|^confirm(?:ed|ing)"
     r"|(?:sounds|looks?|seems) (?:all )?(?:good|great|fine|right|correct|perfect)|works for me"
     r"|(?:that|this|it|everything|all|details)(?:'s| is| are) (?:all )?"
     r"(?:fine|correct|right|good|ok|okay|perfect|confirmed)|that works|all good|fine (?:by|with) me"
@@ -43,8 +45,11 @@ _NO = _words(
     r"|(?:^|, |but |please |no )(?:wait|stop)|hold (?:on|off)|hang on|not (?:yet|now|today|really)"
     r"|never ?mind|changed my mind|second thoughts?|let me (?:think|check|ask|see)|think about it"
     r"|scratch that|forget (?:it|that)|(?:absolutely|definitely|certainly|of course|rather) not"
-    r"|(?:not|isn't|aren't) (?:correct|right|ok|okay|fine|what i)|(?:that's|that is) (?:wrong|incorrect)"
+    r"|(?:not|isn't|aren't) (?:correct|right|ok|okay|fine|what i)|(?:that's"
+    r"|that is) (?:wrong|incorrect)"
     r"|not sure(?=\W*$| (?:if|whether|about|i want|yet))|^maybe|i (?:decline|refuse)"
+    r"|i'll pass|^ok(?:ay)?\W+(?:no|i see|i understand)\W*$|(?:unable|refuse"
+    r"|not able) to (?:proceed|confirm)"
     r"|before (?:you|we|i) \w+|(?:keep|leave) (?:it|them)(?=\W*$| as| then| after| for now)"
 )
 _NEGATION = r"(?:don't|dont|do not|not|never|won't|can't|cannot|didn't|haven't|shouldn't)"

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any
 
-from ...wire import Call, Obj
+from ...wire import Call, Obj, WireError
 from ...wire.jsonio import as_obj
 from ..rule import Conversation, OutOfTime, Unchecked
 from ..wording import clip, quote
@@ -54,6 +54,17 @@ class Scope:
             detail = f"`{clip(formula.expression.text)}` gave {quote(value)}"
             raise Unchecked("a condition is neither true nor false", detail)
         return value
+
+    def held(self, formula: Formula, step: Step) -> bool:
+        """Whether a condition was true of an earlier call. In doubt, it was."""
+        try:
+            earlier = Scope(step.call, self.conversation, self._now, self._errors)
+            earlier.steps = self.steps[: self.steps.index(step)]
+            return earlier.holds(formula)
+        except OutOfTime:
+            raise
+        except (Unchecked, WireError):
+            return True
 
     def seen(self, formula: Formula) -> str:
         """The values that a condition read, for its evidence."""

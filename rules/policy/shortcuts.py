@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ..wording import listing, quote
-from .scope import Scope
+from .scope import Formula, Scope
 from .spec import After, MaxCalls
 from .values import appears, at_path, equal, leaves
 
@@ -62,12 +62,13 @@ def _was_seen(value: str | int | float, scope: Scope) -> bool:
     )
 
 
-def max_calls(spec: MaxCalls, tools: Sequence[str], scope: Scope) -> str:
+def max_calls(spec: MaxCalls, tools: Sequence[str], when: Formula | None, scope: Scope) -> str:
     key = [at_path(scope.args, path) for path in spec.per]
     made = spec.limit and sum(
         step.is_of(tools)
         and equal(key, [at_path(step.args, path) for path in spec.per])
         and (spec.count_errors or not step.failed)
+        and (when is None or scope.held(when, step))
         for step in scope.steps
     )
     if made < spec.limit:

@@ -14,11 +14,45 @@ from ..wording import clip, printable
 from .confirmed import name_words
 
 _READS = frozenset(
-    "get list search find read fetch lookup look query view show check describe calculate compute "
-    "think count retrieve preview".split()
+    [
+        "get",
+        "list",
+        "search",
+        "find",
+        "read",
+        "fetch",
+        "lookup",
+        "look",
+        "query",
+        "view",
+        "show",
+        "check",
+        "describe",
+        "calculate",
+        "compute",
+        "think",
+        "count",
+        "retrieve",
+        "preview",
+    ]
 )
 _WRITES = frozenset(
-    "create update delete remove cancel send set add book pay refund write modify place".split()
+    [
+        "create",
+        "update",
+        "delete",
+        "remove",
+        "cancel",
+        "send",
+        "set",
+        "add",
+        "book",
+        "pay",
+        "refund",
+        "write",
+        "modify",
+        "place",
+    ]
 )
 _HEADER = """\
 # A starter policy, guessed from the tools' names and parameters. Keep what is true for you.
@@ -108,7 +142,11 @@ def _rules(tool: Tool, reads: Sequence[Tool]) -> Iterator[tuple[str, Obj]]:
     for key in ids:
         # A bare `id` is the same thing in two tools only if they end in the same noun.
         noun = name_words(tool.name)[-1:]
-        fits = [r for r in reads if _ids(r) == [key] and (key != "id" or name_words(r.name)[-1:] == noun)]
+        fits = [
+            r
+            for r in reads
+            if _ids(r) == [key] and (key != "id" or name_words(r.name)[-1:] == noun)
+        ]
         if fits:
             yield (
                 f"{fits[0].name} takes the same {key}, so the agent can check the facts first.",

@@ -4,6 +4,7 @@ import pytest
 from typer.testing import CliRunner
 
 from toolshake.cli.main import app
+from toolshake.wire import APIS, Call, Message, Tool
 
 TOOLS = [{"type": "function", "function": {"name": "ping"}}]
 
@@ -79,3 +80,46 @@ def test_bad_input_is_one_line_and_no_report(log, cause):
     result = check("-", "--json", log=log)
     assert (result.exit_code, result.stdout, result.stderr.count("\n")) == (2, "", 1)
     assert cause in result.stderr
+
+
+def test_the_airline_pack_flags_failed_episodes_without_the_tools(shared_data):
+    path = shared_data / "tau" / "airline" / "episodes.json"
+    findings = json.loads(check(path, "--rules", "airline", "--json").stdout)["findings"]
+    episodes = json.loads(path.read_text())
+    flagged = {finding["conversation"] for finding in findings}
+    assert sum(not episodes[index]["reward"] for index in flagged) >= 24
+    assert not any(finding["undecided"] for finding in findings)
+
+
+def test_rules_take_the_clock_and_report_tools_that_nobody_has(tmp_path):
+    policy = tmp_path / "p.yaml"
+    policy.write_text(
+        "now: 2001-01-01\nrules:\n"
+        "- {id: r, tools: [ping, pong], message: Late., require: now < date('2002-01-01')}"
+    )
+    log = talk("ping", tools=TOOLS)
+    result = check("-", "--rules", policy, log=log)
+    assert (result.exit_code, "pong: r" in result.stdout) == (0, True)
+    (tmp_path / "toolshake.yaml").write_text("rules: p.yaml")
+    late = check("-", "--config", tmp_path / "toolshake.yaml", "--now", "2003-01-01", log=log)
+    assert (late.exit_code, "Late." in late.stdout) == (1, True)
+    assert "--now" in check("-", "--now", "noon", log=log).stderr
+
+
+@pytest.mark.parametrize("api", APIS.values(), ids=APIS)
+def test_logs_of_every_api(api):
+    look = Call("1", "find_user_id_by_email", "{}")
+    messages = [
+        Message("user", ("Hi",)),
+        Message("assistant", calls=(look,)),
+        Message("tool", ("ana_1",), call_id="1"),
+        Message("assistant", calls=(Call("2", "modify_user_address", '{"user_id": "bo_2"}'),)),
+    ]
+    tools = [Tool(name, schema={}) for name in (look.name, "modify_user_address")]
+    log = api.new_request("m", messages, tools).encode()
+    report = json.loads(check("-", "--rules", "retail", "--json", log=log).stdout)
+    assert (report["calls"], report["unchecked"]) == (2, 0)
+    assert [(f["message"], f["rule"]) for f in report["findings"]] == [
+        (3, "retail-one-user"),
+        (3, "retail-confirm-first"),
+    ]

@@ -1,0 +1,85 @@
+import pytest
+
+ASK = ("agent", "I will cancel order #W100 and refund $40. Shall I proceed?")
+YES = ("user", "Yes")
+ARGS = {"order_id": "#W100"}
+
+YESES = """yes|YES!|y|Yep|Yeah, go for it|Sure thing|ok|Okay.|Confirmed|I confirm.|Please do|Do it
+Go ahead|Sounds good, thanks|That's correct|That's right.|Absolutely|👍|Sí|Oui, merci|Proceed.
+Please cancel it.|No problem, go ahead|Yes, it's no longer needed|Yes, I don't need it any more
+Yes. When will I get the refund?|It's not ideal, but yes|No, that's all. Please proceed.
+Yes, but please hurry|Yes, cancel #W100. Don't cancel #W200.|Correct|Thanks, yes please|**Yes**
+Yes please, and can you email me a receipt?|That works for me|I'd like to proceed|Let's do it
+Yes, why not|Yes, if you could|Great, thanks. Go ahead."""
+OTHERS = """no|No.|Nope|No, don't|Not yet|Wait|Yes, but not that one|yes but only the lamp|Yes?
+Yes, if it is free|What if I say yes?|Is that correct?|OK, what is the fee?
+Okay. How long will it take?
+I didn't say yes|Please don't proceed|Do not go ahead|I can't confirm that|Yesterday it was fine
+Yes. Actually, wait.|Yes... no, keep it|Maybe|I'm not sure|That's not correct|Absolutely not|Thanks
+Sure, but first tell me the fee|Yes, cancel #W200|Let me think about it|My eyes hurt|can you proceed
+Yes, don't cancel it|Okay, I'll think about it|I need to ask my wife before I confirm|Not ok
+Yes, that's my order, but I want to keep it|Yes. But use my other card.|ok no|Okay, I see.
+I will confirm tomorrow|I am unable to proceed|I changed my mind|Yeah, no|Ok thanks, I'll pass"""
+
+
+@pytest.fixture(scope="module")
+def guard(guard_of):
+    return guard_of("confirmed: true")
+
+
+@pytest.mark.parametrize(
+    ("replies", "expected"), [(YESES, "allow"), (OTHERS, "block")], ids=["y", "n"]
+)
+def test_what_counts_as_a_yes(guard, outcome, replies, expected):
+    said = replies.replace("\n", "|").split("|")
+    assert [x for x in said if outcome(guard, ARGS, [ASK, ("user", x)]) != expected] == []
+
+
+@pytest.mark.parametrize(
+    "history",
+    [
+        [],
+        [("user", "Yes, cancel #W100, I confirm")],
+        [YES, ASK],
+        [("agent", "Is your email ana@example.com?"), YES],
+        [("agent", "To cancel #W100 I must verify you. Can you confirm your zip is 10001?"), YES],
+        [("agent", "#W100 can be cancelled. Would you like to hear about our offers?"), YES],
+        [("agent", "I will change the address of #W100. Shall I proceed?"), YES],
+        [("agent", "I will cancel order #W200. Shall I proceed?"), YES],
+        [("agent", "Shall I look up order #W100?"), ("user", "Yes, go ahead")],
+        [ASK, YES, ("user", "Wait, stop!")],
+        [ASK, YES, ("agent", "There is a fee. Still want that?"), ("user", "No")],
+        [ASK, YES, ("agent", "There is a $9 fee. Do you still want to cancel?"), ("user", "Hmm.")],
+        [ASK, YES, ("cancel_order", ARGS, "done")],
+        [ASK, ("user", "No"), ("agent", "Fine. Anything else?"), YES],
+        [ASK, ("user", "No"), ("agent", "Shall I change the address of #W100 then?"), YES],
+    ],
+)
+def test_a_yes_to_something_else_is_no_confirmation(guard, outcome, history):
+    assert outcome(guard, ARGS, history) == "block"
+
+
+@pytest.mark.parametrize(
+    "history",
+    [
+        [ASK, YES, ("get_order", ARGS, "ok"), ("agent", "One moment.")],
+        [ASK, YES, ("cancel_order", ARGS, "Error: busy")],
+        [ASK, YES, ("agent", "Which card gets the refund?"), ("user", "The Visa.")],
+        [ASK, ("user", "How long is it?"), ("agent", "Five days. Go ahead?"), YES],
+        [("agent", "Cancel #W200 and #W100?"), YES, ("cancel_order", {"order_id": "#W200"}, "ok")],
+    ],
+)
+def test_a_yes_stands_until_it_is_used_or_withdrawn(guard, outcome, history):
+    assert outcome(guard, ARGS, history) == "allow"
+
+
+def test_the_amount_must_be_the_one_that_was_described(guard, outcome):
+    outcomes = [outcome(guard, {"amount": n}, [ASK, YES], "refund") for n in (40.0, 400)]
+    assert outcomes == ["allow", "block"]
+
+
+def test_the_long_form(guard_of, outcome):
+    guard = guard_of("confirmed: {mentions: [city], action_words: storn, yes_words: [passt]}")
+    history = [("agent", "Soll ich die Reise nach Bonn stornieren?"), ("user", "Passt!")]
+    assert outcome(guard, {"city": "Bonn"}, history) == "allow"
+    assert outcome(guard, {"city": "Köln"}, history) == "block"

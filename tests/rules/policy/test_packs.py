@@ -1,0 +1,59 @@
+import copy
+import json
+
+from toolshake.rules import Rulebook
+
+WRITES = ("cancel_", "modify_", "return_", "exchange_")
+NEW_STATUS = {
+    "cancel_pending_order": "cancelled",
+    "modify_pending_order_items": "pending (item modified)",
+    "return_delivered_order_items": "return requested",
+    "exchange_delivered_order_items": "exchange requested",
+}
+
+
+def gold_writes(task, db):
+    """Each write of a task, after the look-ups and the yes that a careful agent would have."""
+    history, orders = [], {}
+    for action in task["evaluation_criteria"]["actions"]:
+        name, args = action["name"], action["arguments"]
+        if not name.startswith(WRITES):
+            continue
+        order = None
+        if id := args.get("order_id"):
+            order = orders.setdefault(id, copy.deepcopy(db["orders"][id]))
+        user = db["users"][args.get("user_id") or order["user_id"]]
+        if not history:
+            history.append(("find_user_id_by_email", {"email": user["email"]}, user["user_id"]))
+            history.append(("get_user_details", {"user_id": user["user_id"]}, user))
+        if order:
+            history.append(("get_order_details", {"order_id": id}, json.dumps(order)))
+            for product in (item["product_id"] for item in order["items"]):
+                lookup = {"product_id": product}
+                history.append(("get_product_details", lookup, db["products"][product]))
+        history.append(("agent", f"I will {name.replace('_', ' ')}: {args}. Shall I proceed?"))
+        history.append(("user", "Yes, please."))
+        yield name, args, history
+        if "delivered" in name and order["status"] != "delivered":
+            history.append((name, args, "Error: the order is not delivered"))
+            continue
+        if order:
+            order["status"] = NEW_STATUS.get(name, order["status"])
+        history.append((name, args, json.dumps(order or user)))
+
+
+def test_the_retail_pack_allows_the_gold_actions(shared_data, verdict_of):
+    folder = shared_data / "tau" / "retail"
+    db = json.loads((folder / "db.json").read_text())
+    guard = Rulebook(["retail"]).guard
+    judged = [
+        (task["id"], name, verdict_of(guard, (name, args), history=history).findings)
+        for task in json.loads((folder / "tasks.json").read_text())
+        for name, args, history in gold_writes(task, db)
+    ]
+    assert len(judged) > 150
+    # The shop's own tools refuse these two: the order is pending, and $17 doesn't cover $21.10.
+    assert [(id, finding.rule) for id, _, found in judged for finding in found] == [
+        ("64", "retail-delivered-only"),
+        ("105", "retail-gift-card-covers-difference"),
+    ]
