@@ -1,10 +1,11 @@
 """Message content, which in all three APIs is a string or a list of typed parts."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
-from .jsonio import as_list, as_obj
+from .jsonio import Obj, as_list, as_obj
 
+_Value = TypeVar("_Value")
 _TEXT_PARTS = ("text", "input_text", "output_text")
 
 
@@ -30,3 +31,17 @@ def with_texts(content: object, texts: Sequence[str]) -> Any:
         return texts[0]
     fresh = iter(texts)
     return [{**part, "text": next(fresh)} if _is_text(part) else part for part in as_list(content)]
+
+
+def with_each(
+    parts: Sequence[Obj],
+    wanted: Callable[[Obj], bool],
+    edit: Callable[[Obj, _Value], Obj],
+    values: Sequence[_Value],
+) -> list[Obj]:
+    """The parts with the wanted ones edited, one value for each."""
+    edited = list(parts)
+    places = [at for at, part in enumerate(parts) if wanted(part)]
+    for at, value in zip(places, values, strict=True):
+        edited[at] = edit(parts[at], value)
+    return edited

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..api import pieces
+from ..content import with_each
 from ..jsonio import Obj, WireError, arguments_text, as_list, as_obj, as_text, dumps
 from ..view import Call
 
@@ -54,11 +55,7 @@ def set_call(block: Obj, call: Call) -> Obj:
 
 
 def set_calls(blocks: Sequence[Obj], calls: Sequence[Call]) -> list[Obj]:
-    edited = list(blocks)
-    places = [at for at, block in enumerate(blocks) if is_call(block)]
-    for at, call in zip(places, calls, strict=True):
-        edited[at] = set_call(blocks[at], call)
-    return edited
+    return with_each(blocks, is_call, set_call, calls)
 
 
 def write_call(call: Call) -> Obj:

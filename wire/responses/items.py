@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ..content import texts_of
+from ..content import texts_of, with_each
 from ..jsonio import Obj, arguments_text, as_list, as_obj, as_text, digest, omit
 from ..view import Call
 
@@ -90,11 +90,7 @@ def set_call(item: Obj, call: Call) -> Obj:
 
 
 def set_calls(items: Sequence[Obj], calls: Sequence[Call]) -> list[Obj]:
-    edited = list(items)
-    places = [at for at, item in enumerate(items) if is_call(item)]
-    for at, call in zip(places, calls, strict=True):
-        edited[at] = set_call(items[at], call)
-    return edited
+    return with_each(items, is_call, set_call, calls)
 
 
 def write_call(call: Call) -> Obj:
