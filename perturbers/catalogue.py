@@ -5,8 +5,9 @@ from difflib import get_close_matches
 from importlib.metadata import EntryPoint, entry_points
 
 from .contract import Perturber
-from .tools.distractors import DISTRACTORS
 from .query.typos import TYPOS
+from .tools.distractors import DISTRACTORS
+from .transport import CUT_STREAM, LATENCY, RATE_LIMIT, SERVER_ERROR
 
 PLUGIN_GROUP = "toolshake.perturbers"
 
@@ -14,6 +15,10 @@ PLUGIN_GROUP = "toolshake.perturbers"
 BUILT_IN: tuple[Perturber, ...] = (
     TYPOS,
     DISTRACTORS,
+    LATENCY,
+    RATE_LIMIT,
+    SERVER_ERROR,
+    CUT_STREAM,
 )
 
 

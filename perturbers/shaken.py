@@ -22,6 +22,10 @@ class Fault:
     retry_after_s: float | None = None
     cut_at: float | None = None
 
+    @property
+    def fails(self) -> bool:
+        return self.status != 0 or self.cut_at is not None
+
 
 @dataclass(frozen=True, slots=True)
 class Shaken:

@@ -16,8 +16,6 @@ from .shaken import Expect, Fault, Shaken
 log = structlog.get_logger()
 
 _COMMON_OPTIONS = ("probability", "strength", "tools")
-# The SDKs try three times, so the third try is always spared.
-_MAX_FAILURES_IN_A_ROW = 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,7 +74,7 @@ class Shaker:
             try:
                 outcome = await _apply(step.perturber, shaken.request, draw)
                 if isinstance(outcome, Change):
-                    if not _is_spared(outcome.fault, shaken.fault, attempt):
+                    if not _is_spared(outcome.fault, shaken.fault, attempt, draw.strength):
                         shaken = _after(shaken, name, outcome)
                     continue
             except Exception as error:
@@ -117,13 +115,10 @@ async def _apply(perturber: Perturber, request: Request, draw: Draw) -> Change |
     return outcome
 
 
-def _fails(fault: Fault | None) -> bool:
-    return fault is not None and (fault.status != 0 or fault.cut_at is not None)
-
-
-def _is_spared(fault: Fault | None, earlier: Fault | None, attempt: int) -> bool:
+def _is_spared(fault: Fault | None, earlier: Fault | None, attempt: int, strength: float) -> bool:
     """A request fails in one way at most, and never so often that retrying can't succeed."""
-    return _fails(fault) and (_fails(earlier) or attempt >= _MAX_FAILURES_IN_A_ROW)
+    in_a_row = 2 if strength > DEFAULT_STRENGTH else 1  # the SDKs try three times
+    return bool(fault and fault.fails and ((earlier and earlier.fails) or attempt >= in_a_row))
 
 
 def _after(before: Shaken, name: str, change: Change) -> Shaken:
@@ -133,7 +128,7 @@ def _after(before: Shaken, name: str, change: Change) -> Shaken:
     renamed |= {now_called.get(seen, seen): real for seen, real in before.renamed.items()}
     fault = change.fault or before.fault
     if change.fault and before.fault:
-        worse = before.fault if _fails(before.fault) else change.fault
+        worse = before.fault if before.fault.fails else change.fault
         fault = replace(worse, delay_s=before.fault.delay_s + change.fault.delay_s)
     return Shaken(
         change.request,

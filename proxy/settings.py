@@ -13,15 +13,14 @@ from pydantic import (
     model_validator,
 )
 
+from ..perturbers.profiles import ChaosSettings
 from ..rules import GuardSettings
 from ..shadow.settings import ShadowSettings
 from ..upstream import Endpoint, Router
-from ..wire.routes import _SIDE_ROUTES
-
-SIDE_ROUTE_NAMES = tuple(dict.fromkeys(name for name, *_ in _SIDE_ROUTES))
+from ..wire.routes import SIDE_ROUTE_NAMES
 
 
-def _split(value: Any) -> Any:
+def split_names(value: Any) -> Any:
     return (
         [name.strip() for name in value.split(",") if name.strip()]
         if isinstance(value, str)
@@ -44,7 +43,7 @@ def _url_alone(value: Any) -> Any:
     return {"url": value} if isinstance(value, str) else value
 
 
-Names = Annotated[list[str], BeforeValidator(_split)]
+Names = Annotated[list[str], BeforeValidator(split_names)]
 
 
 class Route(BaseModel):
@@ -56,8 +55,10 @@ class Route(BaseModel):
     )
 
 
-class Settings(ShadowSettings):
-    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
+class Settings(ShadowSettings, ChaosSettings):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, hide_input_in_errors=True, coerce_numbers_to_str=True
+    )
 
     upstream: str = Field(default="", description="The model's base URL.")
     upstreams: dict[str, Annotated[Route, BeforeValidator(_url_alone)]] = Field(
@@ -80,7 +81,17 @@ class Settings(ShadowSettings):
     builtin: GuardSettings = Field(
         default_factory=GuardSettings, description="Built-in rules set to warn or off, by tool."
     )
-    chaos: Names = Field(default=[], description="Perturbers for live traffic.")
+    chaos: Names = Field(default=[], description="Perturbers or profiles for live traffic.")
+    chaos_models: Names = Field(default=[], description="Chaos only for models that match a glob.")
+    chaos_tools: Names = Field(
+        default=[], description="Chaos only for requests that offer a tool which matches a glob."
+    )
+    chaos_headers: dict[str, str] = Field(
+        default={}, description="Chaos only for requests whose headers match all these globs."
+    )
+    allow_chaos: bool = Field(
+        default=False, description="Obey the x-toolshake-chaos header and the switch at run time."
+    )
     seed: int = Field(default=0, description="The seed for chaos and shadows.")
     db: str = Field(default="toolshake.db", description="Where records go: a path or URL.")
     admin_token: SecretStr = Field(

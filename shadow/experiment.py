@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from ..perturbers import Shaken, Shaker
+from ..perturbers.contract import Writer
+from ..perturbers.profiles import ChaosSettings
 from ..upstream.errors import Model, UpstreamError
 from ..wire import Decision, Reply, Request
 from ..wire.jsonio import omit
@@ -49,23 +51,36 @@ class Experiment:
     An unknown name, or a perturber that leaves the request as it is, raises `ValueError` here.
     """
 
-    def __init__(self, names: Sequence[str], *, seed: int = 0, repeats: int = 1) -> None:
+    def __init__(
+        self,
+        names: Sequence[str],
+        *,
+        seed: int = 0,
+        repeats: int = 1,
+        chaos: ChaosSettings | None = None,
+        writer: Writer | None = None,
+    ) -> None:
         if repeats < 1:
             raise ValueError(f"repeats must be at least 1, not {repeats}")
         self._repeats = repeats
-        self._shakers = {name: Shaker([name], seed) for name in names}
+        self._shakers = {
+            name: Shaker([name], seed, options={name: omit(own, "probability")}, writer=writer)
+            for name, own in (chaos or ChaosSettings()).resolve(names).items()
+        }
         for name, shaker in self._shakers.items():
             if shaker.perturbers[0].family == "transport":
                 raise ValueError(f"{name!r} tests the agent, not the model, so it has no variant")
 
-    async def plan(self, request: Request, conversation: str) -> Plan:
+    async def plan(
+        self, request: Request, conversation: str, reference: Decision | None = None
+    ) -> Plan:
         """The questions for this request. No model is asked, so a dry run can price them."""
         if reason := why_no_experiment(request):
             return Plan(skipped=(reason,))
         plain = request.for_shadow()
         questions, skipped = [Question("control", "", Shaken(plain))], list[str]()
         for name, shaker in self._shakers.items():
-            shaken = await shaker.shake(plain, conversation)
+            shaken = await shaker.shake(plain, conversation, reference=reference)
             if not shaken.applied:
                 skipped.append(f"{name}: {shaken.skipped[name]}")
             elif _breaks_signature(plain, shaken.request):

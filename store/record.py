@@ -44,6 +44,7 @@ class Exchange:
     duration_ms: float = 0.0
     conversation: str = ""  # as the agent named it; if empty, the store works it out
     tag: str = ""
+    trial: str = ""  # its name; what is stored is the trial's id, as the conversation
     request: Request | None = None
     shaken: Request | None = None
     applied: tuple[str, ...] = ()

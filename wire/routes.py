@@ -23,6 +23,7 @@ _SIDE_ROUTES = (
     ("gemini", ("POST",), r":(generateContent|streamGenerateContent)$"),
     ("ollama", ("POST",), r"/api/chat$"),
 )
+SIDE_ROUTE_NAMES = tuple(dict.fromkeys(name for name, _, _ in _SIDE_ROUTES))
 _ASSISTANTS_MESSAGES = re.compile(r"/threads/[^/]+/messages$")
 _MESSAGES_FIELDS = ("system", "stop_sequences", "anthropic_version", "mcp_servers", "thread")
 _MESSAGES_BLOCKS = ("tool_use", "tool_result", "server_tool_use", "redacted_thinking")
@@ -30,7 +31,7 @@ _MESSAGES_BLOCKS = ("tool_use", "tool_result", "server_tool_use", "redacted_thin
 
 def api_for(method: str, path: str) -> Api | None:
     """The API whose decisions travel on this route. Hosts differ in the path's start."""
-    ending = path.rstrip("/")
+    ending = re.sub("/{2,}", "/", path).rstrip("/").lower()  # as lenient as any server
     if method != "POST" or _ASSISTANTS_MESSAGES.search(ending):
         return None
     return next((api for api in APIS.values() if ending.endswith(api.path)), None)

@@ -1,0 +1,130 @@
+"""Chaos on live traffic: which perturbers a request gets, and which try of that request it is."""
+
+import uuid
+from collections import OrderedDict
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import lru_cache
+from typing import TypeVar
+
+from ..perturbers import Shaken, Shaker
+from ..perturbers.catalogue import find
+from ..perturbers.contract import Writer
+from ..store.record import Sink
+from ..wire import Request
+from .agent import Agent
+from .failure import Refusal
+from .settings import Settings, split_names
+
+V = TypeVar("V")
+
+_REMEMBERED = 20_000
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    """One run of an agent. `id` is in its base URL, and is its conversation in the records."""
+
+    name: str
+    id: str
+    shaker: Shaker | None
+
+
+def remember(cache: OrderedDict[Hashable, V], key: Hashable, value: V) -> None:
+    cache[key] = value
+    cache.move_to_end(key)
+    if len(cache) > _REMEMBERED:
+        cache.popitem(last=False)
+
+
+class Chaos:
+    """Raises `ValueError` wherever it is given a bad name or option."""
+
+    def __init__(self, settings: Settings, writer: Writer | None, sink: Sink) -> None:
+        self._settings = settings
+        self._writer = writer
+        self._sink = sink
+        self._shaker_for = lru_cache(maxsize=64)(self._build)
+        self._failures: OrderedDict[Hashable, int] = OrderedDict()
+        self._began_with: OrderedDict[Hashable, Shaker | None] = OrderedDict()
+        self.trials: dict[str, Trial] = {}
+        self.switch(settings.chaos, settings.seed)
+
+    def switch(self, names: Sequence[str], seed: int) -> None:
+        self._shaker = self._shaker_for(tuple(names), seed)
+        self.names, self.seed = list(names), seed
+
+    def open_trial(self, name: str, names: Sequence[str], seed: int) -> Trial:
+        trial = Trial(name, f"trial-{uuid.uuid4().hex[:16]}", self._shaker_for(tuple(names), seed))
+        self.trials[trial.id] = trial
+        return trial
+
+    def close_trial(self, name: str) -> None:
+        for trial in list(self.trials.values()):
+            if trial.name == name:
+                self.trials.pop(trial.id, None)
+
+    def may_apply(self, agent: Agent, trial: Trial | None) -> bool:
+        """Known before the request is parsed."""
+        if not self._settings.allow_chaos and agent.header("x-toolshake-chaos"):
+            self._sink.count("skipped_chaos", "x-toolshake-chaos needs --allow-chaos")
+        return self._settings.allow_chaos or (trial.shaker if trial else self._shaker) is not None
+
+    def shaker_for(
+        self, agent: Agent, request: Request, key: str, trial: Trial | None
+    ) -> Shaker | None:
+        if trial is None and self._settings.allow_chaos:
+            shaker = self._asked_for(agent, request)
+            # Signed reasoning is bound to the turns before it, so these must stay as they were.
+            if any(message.signed for message in request.messages):
+                shaker = self._began_with.get(key, shaker)
+            remember(self._began_with, key, shaker)
+            return shaker
+        return (trial.shaker if trial else self._shaker) if self._targets(agent, request) else None
+
+    async def shake(
+        self, shaker: Shaker, agent: Agent, request: Request, key: str, trial: Trial | None
+    ) -> Shaken:
+        turn = (trial and trial.id, key, request.opening, len(request.entries))
+        # The SDKs number their own tries, which also holds across replicas. We count the others.
+        numbered = agent.header("x-stainless-retry-count")[:3]
+        attempt = max(self._failures.pop(turn, 0), int(numbered) if numbered.isdecimal() else 0)
+        shaken = await shaker.shake(request, key, attempt=attempt)
+        if shaken.fault and shaken.fault.fails:
+            remember(self._failures, turn, attempt + 1)
+        for name, reason in shaken.skipped.items():
+            self._sink.count("skipped_chaos", f"{name}: {reason}")
+        return shaken
+
+    def _asked_for(self, agent: Agent, request: Request) -> Shaker | None:
+        names = split_names(agent.header("x-toolshake-chaos"))
+        if not names:
+            return self._shaker if self._targets(agent, request) else None
+        try:
+            seed = int(agent.header("x-toolshake-seed") or self.seed)
+            return self._shaker_for(() if names == ["off"] else tuple(names), seed)
+        except ValueError as error:
+            raise Refusal(400, f"bad chaos header: {error}", "toolshake_bad_chaos") from None
+
+    def _targets(self, agent: Agent, request: Request) -> bool:
+        models, headers = self._settings.chaos_models, self._settings.chaos_headers
+        return (not models or any(fnmatchcase(request.model, glob) for glob in models)) and all(
+            (value := agent.header(name.lower())) and fnmatchcase(value, glob)
+            for name, glob in headers.items()
+        )
+
+    def _build(self, names: tuple[str, ...], seed: int) -> Shaker | None:
+        if not names:
+            return None
+        chosen = self._settings.resolve(names)
+        options = {
+            name: {"tools": self._settings.chaos_tools, **own} for name, own in chosen.items()
+        }
+        for perturber in find(list(options)):
+            if perturber.expects != "same" and not options[perturber.name]["tools"]:
+                raise ValueError(
+                    f"{perturber.name} changes the task or its facts, so on live traffic it can "
+                    "fail a correct agent; list the tools that it may touch with --chaos-tools"
+                )
+        return Shaker(list(options), seed, options=options, writer=self._writer)
