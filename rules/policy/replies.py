@@ -12,7 +12,7 @@ def _words(pattern: str) -> re.Pattern[str]:
     return re.compile(rf"(?<![\w'])(?:{pattern})(?![\w'])")
 
 
-_FILLER = r"(?:(?:oh|ah|well|um|hmm|then|so|and|just|please|thanks|thank you|great|now)\W+)*"
+_FILLER = r"(?:(?:oh|ah|well|um|now|then|so|and|just|please|thanks|thank you|great)\W{1,4}){0,4}"
 _OPENING_YES = re.compile(
     rf"(?:^|[,;:] | - |\bthen |\bbut ){_FILLER}(?:"
     r"y+e+s+|yeah?|yep|yup|ya|aye|sure(?: thing)?|ok(?:ay|ey)?|alright|all right|absolutely"
@@ -53,7 +53,7 @@ _NO = _words(
     r"|before (?:you|we|i) \w+|(?:keep|leave) (?:it|them)(?=\W*$| as| then| after| for now)"
 )
 _NEGATION = r"(?:don't|dont|do not|not|never|won't|can't|cannot|didn't|haven't|shouldn't)"
-_BETWEEN = r"(?: (?:want|wish|need|ready|going|like|think|you|i|we|should|to|the|really|yet|say))*"
+_BETWEEN = r"(?: (?:want|wish|need|ready|going|like|think|you|i|we|should|to|the|really|say)){0,8}"
 _ASSENT = r"proceed|go ahead|do (?:it|that|this|so|anything)|confirm|agree|approve|accept|yes"
 _CONDITION = _words(r"but|except|unless|however|only if|only after|as long as|provided|instead")
 _TRAILING_IF = _words(r"if (?!possible|you (?:can|could|would|don't mind|please)|that's)\w+")

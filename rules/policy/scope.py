@@ -1,11 +1,12 @@
 """What CEL can see while one call is judged. Each part is built when it is first asked for."""
 
 import math
+import weakref
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 from ...wire import Call, Obj, WireError
 from ...wire.jsonio import as_obj
@@ -106,7 +107,6 @@ class Scope:
         self.conversation.deadline.remaining_s()
         self._troubles.clear()
         try:
-            # Not kept on `self`: the collector can't see a cycle that runs through the library.
             functions = bind(self._functions()) if formula.expression.calls_ours else ()
             return formula.expression.evaluate(data, functions)
         except CelError as error:
@@ -142,22 +142,26 @@ class Scope:
         return [message["text"] for message in memo["said"] if message["role"] == role]
 
     def _functions(self) -> dict[str, Callable[..., Any]]:
-        def noted(function: Callable[..., Any]) -> Callable[..., Any]:
+        # The collector can't see a cycle that runs through the library, and a kept error's
+        # traceback would close one. So these functions don't keep the scope alive.
+        scope = cast(Scope, weakref.proxy(self))
+
+        def noted(method: Callable[..., Any]) -> Callable[..., Any]:
             def run(*arguments: Any) -> Any:
                 try:
-                    return function(*arguments)
+                    return method(scope, *arguments)
                 except Unchecked as error:  # CEL would keep only its words.
-                    self._troubles.append(error)
+                    scope._troubles.append(error)
                     raise
 
             return run
 
         return {
-            "latest": noted(self._latest),
-            "results": noted(self._results),
-            "calls": noted(self._calls),
+            "latest": noted(Scope._latest),
+            "results": noted(Scope._results),
+            "calls": noted(Scope._calls),
+            "date": noted(Scope._date),
             "sum": _sum,
-            "date": self._date,
         }
 
     def _latest(self, tools: str | list[str], match: Obj | None = None) -> Any:

@@ -1,3 +1,4 @@
+import gc
 from datetime import datetime
 
 import pytest
@@ -5,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from toolshake.rules import GuardSettings
+from toolshake.rules.policy.scope import Scope
 from toolshake.wire import read_request
 
 CAP = "require: args.amount <= 500"
@@ -138,3 +140,12 @@ def test_history_is_read_only_when_a_rule_needs_it(guard_of, outcome, line, tool
     guard = guard_of(line, tools="re*")
     assert outcome(guard, {"amount": 1}, None, tool, request=request) == "allow"
     assert "messages" not in vars(request)
+
+
+@pytest.mark.parametrize("value", ["latest('a').x", "date('soon')", "sum(['a'])"])
+def test_an_error_leaves_nothing_in_memory(guard_of, outcome, value):
+    guard = guard_of(f'let: {{x: "{value}"}}', "require: x == x")
+    chained = read_request({"input": "Hi", "previous_response_id": "resp_1"})
+    assert outcome(guard, {}) == outcome(guard, {}, None, request=chained) == "undecided"
+    gc.collect()
+    assert not any(type(each) is Scope for each in gc.get_objects())
