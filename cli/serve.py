@@ -34,8 +34,21 @@ def serve(
         str | None, Option(metavar="TIME", help="A fixed time for the policies' clock.")
     ] = None,
     chaos: Annotated[
-        str | None, Option(metavar="NAME[,NAME]", help="Perturb live traffic with these.")
+        str | None, Option(metavar="NAME[,NAME]", help="Perturbers or profiles for live traffic.")
     ] = None,
+    chaos_models: Annotated[
+        str | None, Option(metavar="GLOB[,GLOB]", help="Chaos only for these models.")
+    ] = None,
+    chaos_tools: Annotated[
+        str | None, Option(metavar="GLOB[,GLOB]", help="Chaos only where these tools are offered.")
+    ] = None,
+    allow_chaos: Annotated[
+        bool | None, Option("--allow-chaos", help="Obey the chaos header and the run-time switch.")
+    ] = None,
+    writer_url: Annotated[
+        str | None, Option(metavar="URL", help="A model for perturbers that write.")
+    ] = None,
+    writer_model: Annotated[str | None, Option(metavar="NAME", help="That model's name.")] = None,
     seed: Annotated[
         int | None, Option(help="The seed for chaos and shadows.  [default: 0]")
     ] = None,
@@ -106,6 +119,7 @@ def _banner(settings: "Settings", url: str, file: Path | None) -> None:
         ("mode", settings.mode),
         ("rules", ", ".join(settings.rules)),
         ("CHAOS ON", settings.chaos and f"{', '.join(settings.chaos)} (seed {settings.seed})"),
+        ("CHAOS", settings.allow_chaos and "may be switched on by a header or at run time"),
         ("shadows", settings.shadow and f"{settings.shadow * 100:g}% of conversations"),
     ]
     stderr.print("toolshake is listening", style="bold")

@@ -71,7 +71,7 @@ class ChaosSettings(WriterSettings):
         return list({**SHIPPED, **self.profiles})
 
     def resolve(self, names: Sequence[str]) -> Profile:
-        """Each perturber's options. A name is a profile's or a perturber's, or `NAME=PROBABILITY`."""
+        """Each perturber's options. A name is a profile, a perturber or `NAME=PROBABILITY`."""
         profiles = {**SHIPPED, **self.profiles}
         chosen: Profile = {}
         for name in (name for name in names if name in profiles):

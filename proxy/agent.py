@@ -59,6 +59,7 @@ class Agent:
         self.reply_headers: list[tuple[bytes, bytes]] = []
         self._headers = dict[bytes, bytes](scope["headers"])
         self._body_read = asyncio.Event()
+        self._cut: tuple[float, bytearray] | None = None
         # ASGI names the answer that refuses a WebSocket differently.
         self._kind = "http.response" if scope["type"] == "http" else "websocket.http.response"
 
@@ -128,6 +129,10 @@ class Agent:
                 raise HungUp from None
             raise
 
+    def cut_reply_at(self, share: float) -> None:
+        """Send only this share of the reply. Its length is known at its end, so it waits till then."""
+        self._cut = share, bytearray()
+
     async def start(self, status: int, headers: RawHeaders) -> None:
         self.status = status
         headers = [*headers, *self.reply_headers]
@@ -135,7 +140,13 @@ class Agent:
 
     async def write(self, data: bytes, *, last: bool = False) -> None:
         """A reply that is never given its last write ends as a broken connection."""
-        if data or last:
+        if self._cut is not None:
+            self._cut[1].extend(data)
+            if last:
+                (share, whole), self._cut = self._cut, None
+                await self.write(bytes(whole[: int(len(whole) * share)]))
+                self.ended = True
+        elif data or last:
             await self.send({"type": f"{self._kind}.body", "body": data, "more_body": not last})
             self.ended = last
 

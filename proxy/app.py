@@ -2,20 +2,22 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from ..store.record import Archive, Sink
 from ..wire import api_for
-from .admin import PREFIX, Admin
+from .admin import PREFIX, Admin, refuse
 from .agent import Agent
+from .control import control_routes
 from .exchange import ExchangeHandler
 from .passthrough import Passthrough
 from .services import Services
 from .settings import Settings
 
 SHADOW_DRAIN_S = 5.0
+_TRIALS = PREFIX + "/trial/"
 
 
 class Proxy:
@@ -37,24 +39,44 @@ class Proxy:
     ) -> None:
         self._services = Services(settings, sink, archive)
         self._admin = Admin(
-            admin, host=settings.host, token=settings.admin_token.get_secret_value()
+            admin,
+            control_routes(self._services),
+            host=settings.host,
+            token=settings.admin_token.get_secret_value(),
         )
         self._on_close = on_close
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
             return await self._lifespan(receive, send)
-        if scope["path"] == PREFIX or scope["path"].startswith(PREFIX + "/"):
+        services, path, trial = self._services, scope["path"], None
+        if path.startswith(_TRIALS):
+            trial = services.chaos.trials.get(path.removeprefix(_TRIALS).partition("/")[0])
+            if trial is None:
+                return await refuse(410, "this trial has ended")(scope, receive, send)
+            start = len(_TRIALS + trial.id)
+            scope = {**scope, "path": path[start:], "raw_path": scope["raw_path"][start:]}
+        elif path == PREFIX or path.startswith(PREFIX + "/"):
             return await self._admin(scope, receive, send)
-        services, agent = self._services, Agent(scope, receive, send)
+        agent = Agent(scope, receive, send)
         api = api_for(agent.method, agent.path)
         if api is None:
             return await Passthrough(services, agent).handle()
         services.open_exchanges += 1
         try:
-            return await ExchangeHandler(services, agent, api).handle()
+            return await ExchangeHandler(services, agent, api, trial).handle()
         finally:
             services.open_exchanges -= 1
+
+    def open_trial(self, name: str, *, chaos: Sequence[str] = (), seed: int = 0) -> str:
+        """A path prefix, to go before `/v1`, whose requests get this chaos and no other.
+
+        Their records carry `name` as `trial`. Raises `ValueError` for a bad perturber or profile.
+        """
+        return _TRIALS + self._services.chaos.open_trial(name, chaos, seed).id
+
+    def close_trial(self, name: str) -> None:
+        self._services.chaos.close_trial(name)
 
     async def drain(self, timeout_s: float) -> None:
         """Wait until open exchanges and their shadows have reached the sink."""

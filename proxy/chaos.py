@@ -1,12 +1,10 @@
 """Chaos on live traffic: which perturbers a request gets, and which try of that request it is."""
 
 import uuid
-from collections import OrderedDict
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import lru_cache
-from typing import TypeVar
 
 from ..perturbers import Shaken, Shaker
 from ..perturbers.catalogue import find
@@ -15,11 +13,8 @@ from ..store.record import Sink
 from ..wire import Request
 from .agent import Agent
 from .failure import Refusal
+from .recent import Recent
 from .settings import Settings, split_names
-
-V = TypeVar("V")
-
-_REMEMBERED = 20_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,13 +26,6 @@ class Trial:
     shaker: Shaker | None
 
 
-def remember(cache: OrderedDict[Hashable, V], key: Hashable, value: V) -> None:
-    cache[key] = value
-    cache.move_to_end(key)
-    if len(cache) > _REMEMBERED:
-        cache.popitem(last=False)
-
-
 class Chaos:
     """Raises `ValueError` wherever it is given a bad name or option."""
 
@@ -46,8 +34,8 @@ class Chaos:
         self._writer = writer
         self._sink = sink
         self._shaker_for = lru_cache(maxsize=64)(self._build)
-        self._failures: OrderedDict[Hashable, int] = OrderedDict()
-        self._began_with: OrderedDict[Hashable, Shaker | None] = OrderedDict()
+        self._failures = Recent[int]()
+        self._began_with = Recent[Shaker | None]()
         self.trials: dict[str, Trial] = {}
         self.switch(settings.chaos, settings.seed)
 
@@ -79,7 +67,7 @@ class Chaos:
             # Signed reasoning is bound to the turns before it, so these must stay as they were.
             if any(message.signed for message in request.messages):
                 shaker = self._began_with.get(key, shaker)
-            remember(self._began_with, key, shaker)
+            self._began_with[key] = shaker
             return shaker
         return (trial.shaker if trial else self._shaker) if self._targets(agent, request) else None
 
@@ -92,7 +80,7 @@ class Chaos:
         attempt = max(self._failures.pop(turn, 0), int(numbered) if numbered.isdecimal() else 0)
         shaken = await shaker.shake(request, key, attempt=attempt)
         if shaken.fault and shaken.fault.fails:
-            remember(self._failures, turn, attempt + 1)
+            self._failures[turn] = attempt + 1
         for name, reason in shaken.skipped.items():
             self._sink.count("skipped_chaos", f"{name}: {reason}")
         return shaken

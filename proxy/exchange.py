@@ -18,7 +18,8 @@ from ..wire import Api, WireError
 from ..wire.codings import TooLargeError
 from ..wire.jsonio import loads
 from .agent import Agent, HungUp
-from .failure import Refusal, answer_failure, no_upstream
+from .chaos import Trial
+from .failure import Refusal, answer_failure, answer_fault, no_upstream
 from .judge import Judge
 from .ladder import Ladder
 from .observe import log_findings, read_relayed
@@ -46,7 +47,7 @@ def new_record(agent: Agent, api: str, mode: str) -> Exchange:
 
 
 class ExchangeHandler:
-    def __init__(self, services: Services, agent: Agent, api: Api) -> None:
+    def __init__(self, services: Services, agent: Agent, api: Api, trial: Trial | None) -> None:
         self._services = services
         self._settings = services.settings
         self._enforcing = self._settings.mode == "enforce"
@@ -55,7 +56,11 @@ class ExchangeHandler:
         self._record = new_record(agent, api.name, self._settings.mode)
         self._started = time.perf_counter()
         self._recorded = False
-        self._seed_key = self._record.conversation
+        self._trial = trial
+        self._record.trial = trial.name if trial else ""
+        # A trial's seed alone must repeat it, whatever ids the agent makes up.
+        self._seed_key = "trial" if trial else self._record.conversation
+        self._was_cut = False
         self._unparsed: bytes | None = None
         self._shaken: Shaken | None = None
         self._judge: Judge | None = None
@@ -88,9 +93,17 @@ class ExchangeHandler:
             self._cannot_check(TooLargeError(self._settings.max_body_bytes))
         else:
             self._unparsed = body
-        if self._enforcing or services.shaker or services.router.needs_model:
+        if services.chaos.may_apply(self._agent, self._trial):
             self._parse()
             await self._shake()
+        elif self._enforcing or services.router.needs_model:
+            self._parse()
+        if fault := self._shaken and self._shaken.fault:
+            await asyncio.sleep(fault.delay_s)
+            if fault.status:
+                self._record.error = f"chaos answered {fault.status}"
+                await answer_fault(self._agent, self._api, fault)
+                return
         endpoint = services.router.pick(self._api.name, self._record.model)
         if endpoint is None:
             raise no_upstream(self._api.name)
@@ -110,6 +123,9 @@ class ExchangeHandler:
         if self._enforcing and 300 <= response.status < 400:
             message = "the upstream redirects, which would lead past the guard; set its final URL"
             raise Refusal(502, message, "toolshake_redirect")
+        if shaken and response.ok and shaken.fault and shaken.fault.cut_at is not None:
+            self._agent.cut_reply_at(shaken.fault.cut_at)
+            self._was_cut = True
         if shaken and response.ok and (self._enforcing or shaken.distractors or shaken.renamed):
             self._judge = Judge(services, shaken, self._record)
             ladder = Ladder(services, self._agent, self._judge, self._record)
@@ -147,15 +163,15 @@ class ExchangeHandler:
             raise Refusal(status, message, "toolshake_unreadable_request")
 
     async def _shake(self) -> None:
-        record, shaker = self._record, self._services.shaker
-        if shaker is None or record.request is None:
+        record, chaos, trial = self._record, self._services.chaos, self._trial
+        if (request := record.request) is None:
             return
-        shaken = await shaker.shake(record.request, self._seed_key or record.request.opening)
-        for name, reason in shaken.skipped.items():
-            self._services.sink.count("skipped_chaos", f"{name}: {reason}")
-        self._shaken, record.seed = shaken, self._settings.seed
-        if shaken.applied:
-            record.shaken, record.applied = shaken.request, shaken.applied
+        self._seed_key = self._seed_key or await self._services.histories.opening_of(request)
+        if shaker := chaos.shaker_for(self._agent, request, self._seed_key, trial):
+            self._shaken = await chaos.shake(shaker, self._agent, request, self._seed_key, trial)
+            record.seed, record.applied = shaker.seed, self._shaken.applied
+            if self._shaken.request is not request:
+                record.shaken = self._shaken.request
 
     async def _finish_record(self, status: int, cause: str = "") -> None:
         """Whatever fails here, the exchange is still recorded, once."""
@@ -171,8 +187,14 @@ class ExchangeHandler:
             if reply and self._shaken:
                 self._judge = Judge(services, self._shaken, record)
                 await self._judge.judge(reply)
+            if self._was_cut:
+                record.delivered, record.error = None, "chaos cut the stream"
             if self._judge:
                 self._judge.remember()
+            if self._seed_key and record.request and record.request.stores_reply:
+                services.histories.note_opening(record.response_id, self._seed_key)
+            if self._trial and not record.conversation:
+                record.conversation = self._trial.id
             if record.request is not None and not record.conversation:
                 identify = services.threads.identify
                 record.conversation = identify(record.request, record.delivered, record.response_id)

@@ -1,7 +1,9 @@
 """Our own errors, in the shape of the API that the agent speaks."""
 
+from ..perturbers.shaken import Fault
 from ..upstream import UpstreamError
 from ..wire import Api
+from ..wire.faults import provider_error
 from .agent import Agent
 
 
@@ -17,6 +19,13 @@ class Refusal(Exception):
 def no_upstream(api: str) -> Refusal:
     message = f"no upstream is set for this request; set upstream, or upstreams.{api}"
     return Refusal(404, message, "toolshake_no_upstream")
+
+
+async def answer_fault(agent: Agent, api: Api, fault: Fault) -> None:
+    """An injected error looks like the provider's own, but for one header."""
+    body, named = provider_error(api, fault.status, fault.retry_after_s)
+    headers = [(name.encode(), value.encode()) for name, value in named.items()]
+    await agent.answer_json(fault.status, body, [*headers, (b"x-toolshake-fault", b"injected")])
 
 
 async def answer_failure(agent: Agent, api: Api, error: Exception) -> None:

@@ -15,6 +15,8 @@ import structlog
 from ..store.marks import reply_mark
 from ..store.record import Archive, Exchange
 from ..wire import Decision, Message, Request
+from ..wire.request import opening_of
+from .recent import Recent
 
 History: TypeAlias = tuple[Message, ...]
 
@@ -29,6 +31,7 @@ class Histories:
         self._archive = archive
         self._cache: OrderedDict[Hashable, tuple[History, int]] = OrderedDict()
         self._chars = 0
+        self._openings = Recent[str]()
 
     async def of(self, request: Request, conversation: str) -> History | None:
         """All that came before the reply to `request`. `None` if records add nothing to it."""
@@ -42,6 +45,18 @@ class Histories:
         if not earlier or _last_reply(earlier) != _last_reply(request.messages):
             earlier = await self._load(_conversation, conversation) or earlier
         return merge(earlier, request.messages) if earlier else None
+
+    async def opening_of(self, request: Request) -> str:
+        """What seeds the chaos of a conversation that has no name: the same on every turn."""
+        if not request.partial_history:
+            return request.opening
+        if known := self._openings.get(request.previous_id):
+            return known
+        chain = await self._load(_chain, request.previous_id) if request.chains else ()
+        return opening_of(chain)
+
+    def note_opening(self, response_id: str, opening: str) -> None:
+        self._openings[response_id] = opening
 
     def remember(
         self, request: Request, history: History | None, record: Exchange, *, named: bool

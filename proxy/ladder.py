@@ -168,7 +168,9 @@ class Ladder:
         if not isinstance(gate, StreamGate):
             raise refusal
         self._record.error = str(refusal)
-        return Ending(self._agent.status, (), gate.fail(f"toolshake: {refusal}", refusal.code))
+        return Ending(
+            self._agent.status, (), gate.fail(f"toolshake: {refusal}", refusal.code, refusal.status)
+        )
 
     def _deliver(self, decision: Decision) -> None:
         self._record.delivered = replace(decision, text="\n\n".join(filter(None, self._said)))

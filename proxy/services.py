@@ -3,12 +3,13 @@
 import asyncio
 import time
 
-from ..perturbers import Shaker
+from ..perturbers.writer import open_writer
 from ..rules import Rulebook
 from ..shadow.runner import Shadows
 from ..store.record import Archive, Sink
 from ..store.threads import Threads
 from ..upstream import Client
+from .chaos import Chaos
 from .checker import Checker
 from .history import Histories
 from .settings import Settings
@@ -30,7 +31,8 @@ class Services:
         self.has_policies = bool(settings.rules)
         self.histories = Histories(archive)
         self._archive = archive
-        self.shaker = Shaker(settings.chaos, settings.seed) if settings.chaos else None
+        writer = open_writer(settings, self.client)
+        self.chaos = Chaos(settings, writer, sink)
         self.threads = Threads()
         self.shadows = Shadows(
             settings,
@@ -38,6 +40,8 @@ class Services:
             on_samples=sink.add_samples,
             count=sink.count,
             busy=self._busy,
+            chaos=settings,
+            writer=writer,
         )
         self.open_exchanges = 0
         self._limited_until = 0.0

@@ -7,6 +7,8 @@ from functools import partial
 
 import structlog
 
+from ..perturbers.contract import Writer
+from ..perturbers.profiles import ChaosSettings
 from ..upstream.errors import Model, UpstreamError
 from ..wire import Decision, Reply, Request
 from ..wire.jsonio import digest
@@ -40,13 +42,19 @@ class Shadows:
         on_samples: Callable[[Sequence[Sample]], None],
         count: Callable[[str, str], None],
         busy: Callable[[], bool] = lambda: False,
+        chaos: ChaosSettings | None = None,
+        writer: Writer | None = None,
     ) -> None:
         self._settings = settings
         self._seed = seed
         self._on_samples = on_samples
         self._counter = count
         self._experiment = Experiment(
-            settings.shadow_with, seed=seed, repeats=settings.shadow_repeats
+            settings.shadow_with,
+            seed=seed,
+            repeats=settings.shadow_repeats,
+            chaos=chaos,
+            writer=writer,
         )
         self._budget = Budget(settings.shadow_budget, settings.shadow_budget_period_s)
         self._pacer = Pacer(busy)
@@ -128,7 +136,7 @@ class Shadows:
 
     async def _run(self, subject: Subject, model: Model) -> None:
         plan = await self._experiment.plan(
-            subject.request, subject.seed_key or subject.conversation
+            subject.request, subject.seed_key or subject.conversation, subject.reference
         )
         # All arms or none: a variant without its control is money spent for nothing.
         holds = [self._budget.estimate(question.shaken.request) for question in plan.questions]

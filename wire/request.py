@@ -85,7 +85,7 @@ class Request(ABC):
     @cached_property
     def opening(self) -> str:
         """A hash of the first user message. Good for seeds, but many conversations share it."""
-        return digest(next((m.text for m in self.messages if m.role == "user"), ""))
+        return opening_of(self.messages)
 
     def tool_for(self, call: Call) -> Tool | None:
         """The declared tool that a call names."""
@@ -228,6 +228,10 @@ class Request(ABC):
 
     @abstractmethod
     def _set_calls(self, entry: Obj, calls: Sequence[Call]) -> Obj: ...
+
+
+def opening_of(messages: Iterable[Message]) -> str:
+    return digest(next((message.text for message in messages if message.role == "user"), ""))
 
 
 def describe(declaration: Obj, tool: Tool, schema_key: str) -> Obj:
