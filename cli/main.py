@@ -6,6 +6,7 @@ from .check import check
 from .demo import demo
 from .report import report
 from .rules import rules
+from .run import CONTEXT_SETTINGS, run
 from .serve import serve
 
 app = typer.Typer(
@@ -26,6 +27,7 @@ app.command()(demo)
 app.command()(serve)
 app.command()(report)
 app.command()(check)
+app.command(context_settings=CONTEXT_SETTINGS)(run)
 app.add_typer(rules, name="rules")
 
 

@@ -1,0 +1,26 @@
+"""The variables that lead an agent to its trial's base URL."""
+
+from collections.abc import Mapping
+
+from .plan import Trial
+
+# The official SDKs read the first of each. LangChain, LiteLLM and LlamaIndex read the others.
+_OPENAI = ("OPENAI_BASE_URL", "OPENAI_API_BASE")
+_ANTHROPIC = ("ANTHROPIC_BASE_URL", "ANTHROPIC_API_URL", "ANTHROPIC_API_BASE")
+_NO_PROXY = ("no_proxy", "NO_PROXY")
+_LOOPBACK = ("127.0.0.1", "localhost")
+
+
+def variables(root_url: str, trial: Trial, inherited: Mapping[str, str]) -> dict[str, str]:
+    """What to add to `inherited`. No key is made up, since it would hide one in a .env file."""
+    hosts = [host.strip() for name in _NO_PROXY for host in inherited.get(name, "").split(",")]
+    # A star means every host only where it stands alone.
+    direct = "*" if "*" in hosts else ",".join(dict.fromkeys([*filter(None, hosts), *_LOOPBACK]))
+    return {
+        **dict.fromkeys(_OPENAI, root_url + "/v1"),
+        **dict.fromkeys(_ANTHROPIC, root_url),
+        **dict.fromkeys(_NO_PROXY, direct),
+        "TOOLSHAKE_TRIAL": str(trial.number),
+        "TOOLSHAKE_TRIAL_SEED": str(trial.seed),
+        "TOOLSHAKE_TRIAL_ARM": trial.arm,
+    }

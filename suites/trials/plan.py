@@ -1,0 +1,47 @@
+"""Which trials to run. An arm is one kind of chaos, or none, and has k trials."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+Chaos: TypeAlias = tuple[str, ...]
+
+CLEAN: Chaos = ()
+DEFAULT_K = 8
+MAX_K = 10_000
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    """`number` counts from 1 within the arm."""
+
+    chaos: Chaos = CLEAN
+    number: int = 1
+    seed: int = 0
+
+    @property
+    def arm(self) -> str:
+        return arm_name(self.chaos)
+
+    def __str__(self) -> str:
+        return f"{self.arm}, trial {self.number} (seed {self.seed})"
+
+
+def arm_name(chaos: Chaos) -> str:
+    return ",".join(chaos) or "clean"
+
+
+def read_arms(lists: Iterable[str]) -> list[Chaos]:
+    """One arm for each comma list of perturbers and profiles. Raises `ValueError`."""
+    arms: list[Chaos] = []
+    for text in lists:
+        names = tuple(dict.fromkeys(filter(None, map(str.strip, text.split(",")))))
+        if not names:
+            raise ValueError(f"the chaos {text!r} names no perturber or profile")
+        arms.append(names)
+    return list(dict.fromkeys(arms))
+
+
+def plan(arms: Sequence[Chaos], k: int, seed: int) -> list[Trial]:
+    """The arms take turns, so that a slow hour or an early stop hits them all alike."""
+    return [Trial(chaos, at + 1, seed + at) for at in range(k) for chaos in arms]

@@ -1,0 +1,110 @@
+"""The outcome of each trial, and what the trials of an arm add up to."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from ...shadow.passk import PassK, pass_k
+from .child import Exit
+from .plan import Chaos, Trial, arm_name
+from .traffic import Traffic
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    trial: Trial
+    exit: Exit
+    traffic: Traffic
+    forgive_picks: bool = False
+
+    @property
+    def cause(self) -> str:
+        """Why the trial failed. Empty if it passed."""
+        picks = "" if self.forgive_picks else self.traffic.pick_cause
+        return "; ".join(filter(None, (self.exit.cause, picks)))
+
+    @property
+    def passed(self) -> bool:
+        return not self.cause
+
+    @property
+    def upstream_error(self) -> str:
+        """Set where the command failed, and its last request had failed at the real upstream."""
+        return self.traffic.upstream_error if self.exit.cause else ""
+
+
+@dataclass(frozen=True, slots=True)
+class Presence:
+    """In how many failed and passed trials a perturber changed something."""
+
+    failed: int
+    passed: int
+
+
+@dataclass(frozen=True)
+class Arm:
+    """`results` are those of the `planned` trials that finished."""
+
+    chaos: Chaos
+    planned: Sequence[Trial]
+    results: Sequence[Result]
+
+    @property
+    def name(self) -> str:
+        return arm_name(self.chaos)
+
+    @property
+    def failures(self) -> list[Result]:
+        return [result for result in self.results if not result.passed]
+
+    @property
+    def passed(self) -> int:
+        return len(self.results) - len(self.failures)
+
+    @cached_property
+    def pass_k(self) -> PassK:
+        return pass_k([[result.passed for result in self.results]])
+
+    @property
+    def perturbers(self) -> dict[str, Presence]:
+        """Those in the most failures first, and of these the ones in the fewest passes."""
+        total = Counter(name for result in self.results for name in result.traffic.applied)
+        failed = Counter(name for result in self.failures for name in result.traffic.applied)
+        order = sorted(total, key=lambda name: (-failed[name], total[name], name))
+        return {name: Presence(failed[name], total[name] - failed[name]) for name in order}
+
+    @property
+    def findings(self) -> dict[str, int]:
+        return dict(sum((Counter(r.traffic.findings) for r in self.results), Counter[str]()))
+
+    def meets(self, pass_rate: float) -> bool:
+        return bool(self.results) and self.passed / len(self.results) >= pass_rate
+
+    def warnings(self) -> Iterator[str]:
+        """Reasons not to take the figures at face value."""
+        n = len(self.results)
+        if silent := sum(not result.traffic.exchanges for result in self.results):
+            yield (
+                f"in {silent} of {n} trials the agent never called the proxy for a model's reply. "
+                "Does it take its base URL from OPENAI_BASE_URL or ANTHROPIC_BASE_URL?"
+            )
+        unshaken = sum(bool(r.traffic.exchanges and not r.traffic.applied) for r in self.results)
+        if self.chaos and unshaken:
+            yield f"chaos changed nothing in {unshaken} of {n} trials, which were in effect clean."
+        if down := [result.upstream_error for result in self.results if result.upstream_error]:
+            yield (
+                f"{len(down)} of {n} trials failed after an error of the real upstream, not of "
+                f"chaos. They count as failures. The first: {down[0]}"
+            )
+        if forgiven := sum(bool(r.passed and r.traffic.picked) for r in self.results):
+            yield f"{forgiven} of {n} trials passed only because a distractor pick was forgiven."
+
+
+def by_arm(planned: Sequence[Trial], results: Sequence[Result]) -> list[Arm]:
+    finished = {result.trial: result for result in results}
+    arms: list[Arm] = []
+    for chaos in dict.fromkeys(trial.chaos for trial in planned):
+        trials = [trial for trial in planned if trial.chaos == chaos]
+        arms.append(Arm(chaos, trials, [finished[t] for t in trials if t in finished]))
+    return arms

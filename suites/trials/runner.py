@@ -1,0 +1,53 @@
+"""Running a command once for each trial."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from dataclasses import dataclass
+
+from .child import run_child
+from .environment import variables
+from .plan import Trial
+from .results import Result
+from .rig import Rig
+
+
+@dataclass
+class Runner:
+    rig: Rig
+    command: Sequence[str]
+    timeout_s: float
+    parallel: int = 1
+    forgive_picks: bool = False
+    echo: bool = False
+    _stopped: bool = False
+
+    def stop(self) -> None:
+        """End the running trials, which then don't count. Takes no lock, so a signal may call it."""
+        self._stopped = True
+
+    def run(self, trials: Sequence[Trial], on_result: Callable[[Result], None]) -> list[Result]:
+        """The trials that finished. Raises `StartError`, or `ValueError` before any has run."""
+        for chaos in dict.fromkeys(trial.chaos for trial in trials):
+            with self.rig.open(Trial(chaos)):
+                pass
+        results: list[Result] = []
+        with ThreadPoolExecutor(self.parallel, thread_name_prefix="toolshake-trial") as pool:
+            try:
+                for future in as_completed([pool.submit(self._one, trial) for trial in trials]):
+                    if result := future.result():
+                        results.append(result)
+                        on_result(result)
+            finally:
+                self.stop()
+        return results
+
+    def _one(self, trial: Trial) -> Result | None:
+        if self._stopped:
+            return None
+        with self.rig.open(trial) as live:
+            env = os.environ | variables(live.anthropic_base_url, trial, os.environ)
+            ended = run_child(
+                self.command, env, self.timeout_s, lambda: self._stopped, echo=self.echo
+            )
+            return ended and Result(trial, ended, live.traffic, self.forgive_picks)

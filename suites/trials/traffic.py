@@ -1,0 +1,54 @@
+"""What the proxy saw of one trial."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Self
+
+from ...store.record import Exchange
+
+_FAULTS = frozenset({"rate-limit", "server-error", "cut-stream"})
+
+
+@dataclass(frozen=True, slots=True)
+class Traffic:
+    """A digest that holds no conversation, so that a long run stays small.
+
+    `upstream_error` is set where the last exchange failed at the real upstream, and not by chaos.
+    """
+
+    exchanges: int = 0
+    calls: int = 0
+    unchecked: int = 0
+    blocked: int = 0
+    applied: tuple[str, ...] = ()
+    picked: tuple[str, ...] = ()
+    findings: dict[str, int] = field(default_factory=dict[str, int])
+    upstream_error: str = ""
+
+    @classmethod
+    def of(cls, exchanges: Sequence[Exchange]) -> Self:
+        attempts = [attempt for record in exchanges for attempt in record.attempts]
+        return cls(
+            exchanges=len(exchanges),
+            calls=sum(len(record.delivered.calls) for record in exchanges if record.delivered),
+            unchecked=sum(bool(record.unchecked) for record in exchanges),
+            blocked=sum(record.blocked for record in exchanges),
+            applied=tuple(dict.fromkeys(name for record in exchanges for name in record.applied)),
+            picked=tuple(dict.fromkeys(name for attempt in attempts for name in attempt.picked)),
+            findings=dict(Counter(f.rule for attempt in attempts for f in attempt.findings)),
+            upstream_error=_upstream_error(exchanges[-1]) if exchanges else "",
+        )
+
+    @property
+    def pick_cause(self) -> str:
+        return f"the model took a distractor: {', '.join(self.picked)}" if self.picked else ""
+
+
+def _upstream_error(record: Exchange) -> str:
+    """A 400 is left out: that is about the request, which the agent or the chaos wrote."""
+    down = record.status >= 500 or record.status in (401, 403, 404, 408, 429)
+    broke_off = record.status == 200 and record.error and not record.error.startswith("the agent")
+    if (down or broke_off) and _FAULTS.isdisjoint(record.applied):
+        return record.error or f"status {record.status}"
+    return ""
