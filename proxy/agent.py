@@ -130,7 +130,7 @@ class Agent:
             raise
 
     def cut_reply_at(self, share: float) -> None:
-        """Send only this share of the reply. Its length is known at its end, so it waits till then."""
+        """Send only this share of the reply, once its end has told us its length."""
         self._cut = share, bytearray()
 
     async def start(self, status: int, headers: RawHeaders) -> None:

@@ -23,6 +23,19 @@ class Attempt:
     picked: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True, slots=True)
+class Consensus:
+    """The extra samples that were taken before a risky call, and what they cost.
+
+    `overruled` says that the agent got the majority's decision in place of the model's first.
+    """
+
+    samples: int
+    agreed: bool
+    overruled: bool = False
+    usage: Usage = Usage()
+
+
 @dataclass(slots=True)
 class Exchange:
     """One request of the agent and what came of it. It never holds headers or a query string.
@@ -55,6 +68,7 @@ class Exchange:
     unchecked: tuple[str, ...] = ()
     usage: Usage = Usage()
     response_id: str = ""
+    consensus: Consensus | None = None
 
     def note_unchecked(self, *reasons: str) -> None:
         self.unchecked = tuple(dict.fromkeys((*self.unchecked, *reasons)))
