@@ -4,6 +4,8 @@ import typer
 
 from .check import check
 from .demo import demo
+from .perturb import perturb
+from .perturbers import perturbers
 from .report import report
 from .rules import rules
 from .run import CONTEXT_SETTINGS, run
@@ -27,6 +29,8 @@ app.command()(demo)
 app.command()(serve)
 app.command()(report)
 app.command()(check)
+app.command()(perturb)
+app.command()(perturbers)
 app.command(context_settings=CONTEXT_SETTINGS)(run)
 app.add_typer(rules, name="rules")
 

@@ -5,16 +5,45 @@ from difflib import get_close_matches
 from importlib.metadata import EntryPoint, entry_points
 
 from .contract import Perturber
-from .query.typos import TYPOS
+from .query import CASING, FILLER, PARAPHRASE, SPOKEN, TERSE, TRANSLATE, TYPOS
+from .results.empty import RESULT_EMPTY
+from .results.error import RESULT_ERROR
+from .results.noise import RESULT_NOISE
+from .results.truncate import RESULT_TRUNCATE
+from .tools.blur import BLUR
 from .tools.distractors import DISTRACTORS
+from .tools.remove import REMOVE
+from .tools.rename import RENAME
+from .tools.shuffle import SHUFFLE
 from .transport import CUT_STREAM, LATENCY, RATE_LIMIT, SERVER_ERROR
+from .wild import CHITCHAT, COMPOSE, COREFERENCE, CORRECTION, SHARD, WITHHOLD
 
 PLUGIN_GROUP = "toolshake.perturbers"
 
 # They run in this order. Those that edit text come first, so that they see only the real tools.
 BUILT_IN: tuple[Perturber, ...] = (
+    WITHHOLD,
+    COMPOSE,
+    COREFERENCE,
+    CORRECTION,
+    SHARD,
+    CHITCHAT,
+    PARAPHRASE,
+    TRANSLATE,
+    TERSE,
+    FILLER,
+    SPOKEN,
     TYPOS,
+    CASING,
+    RESULT_ERROR,
+    RESULT_EMPTY,
+    RESULT_TRUNCATE,
+    RESULT_NOISE,
+    REMOVE,
     DISTRACTORS,
+    BLUR,
+    SHUFFLE,
+    RENAME,
     LATENCY,
     RATE_LIMIT,
     SERVER_ERROR,

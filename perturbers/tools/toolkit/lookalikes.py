@@ -14,6 +14,7 @@ from importlib.resources import files
 from ....wire import Obj, Tool
 from ....wire.jsonio import as_obj, dumps
 from .naming import KINDS, VALID_NAME, Name, read_name, singular, split_words
+from .similarity import spelling
 
 _READ_CHARS = 4000  # of each description and schema
 
@@ -58,12 +59,12 @@ def lookalikes(tools: Sequence[Tool]) -> list[Lookalike]:
         for at, name in names.items():
             if subject := tuple(split_words(tools[at].name[len(name.prefix) :])):
                 found += _sibling_actions(tools[at], at, name, "run", subject, mentions[at])
-    taken = {_spelling(tool.name) for tool in tools}
+    taken = {spelling(tool.name) for tool in tools}
     fresh: list[Lookalike] = []
     for lookalike in found:
-        spelling = _spelling(lookalike.tool.name)
-        if VALID_NAME.fullmatch(lookalike.tool.name) and spelling not in taken:
-            taken.add(spelling)
+        spelt = spelling(lookalike.tool.name)
+        if VALID_NAME.fullmatch(lookalike.tool.name) and spelt not in taken:
+            taken.add(spelt)
             fresh.append(lookalike)
     return fresh
 
@@ -122,10 +123,6 @@ def _mentions(tool: Tool) -> frozenset[str]:
     choices = dumps([[key, as_obj(value).get("enum")] for key, value in properties.items()])
     text = f"{tool.name} {tool.description[:_READ_CHARS]} {choices[:_READ_CHARS]!r}"
     return frozenset(map(singular, split_words(text)))
-
-
-def _spelling(name: str) -> str:
-    return "".join(sorted(map(singular, split_words(name))))
 
 
 def _lines(file: str) -> list[str]:

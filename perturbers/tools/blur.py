@@ -1,0 +1,151 @@
+"""Descriptions as a hurried author writes them: shorter and vaguer, but never short of a fact.
+
+Words are dropped only where they hold no sign of a format, unit, choice, default or rule. A tool
+that could be mistaken for another keeps all that it says of itself.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+from ...wire import Obj, Request, Tool
+from ...wire.jsonio import as_obj, as_text
+from ..contract import Change, Draw, Perturber, Skip
+from ..memo import Memo
+from ..text.vocabulary import word_set
+from .toolkit.descriptions import with_descriptions
+from .toolkit.naming import split_words
+from .toolkit.similarity import is_duplicate, topics
+
+_MAX_CHARS = 2000
+_SENTENCE_END = re.compile(r"(?<=[a-z]{2}[.!])(?<!etc\.) +(?=[A-Z])")
+# Digits, quotes, brackets, capitals, other scripts, and "in metres" though not "in a city".
+_LITERAL = re.compile(r"[^a-z ,'-]|(?<![a-z])'|\b(?:in|as) (?!(?:a|an|the|which) )")
+_FACTS = word_set("""
+    format formatted form unit units default defaults defaulted example like such per percent
+    percentage decimal fraction code codes abbreviation abbreviated full short lowercase uppercase
+    case separated comma either one true false yes null none empty blank optional optionally
+    required requires must should only never not no cannot don't always unless if when whether
+    before after first then instead otherwise except without use call ask confirm least most
+    maximum minimum limit limited range positive negative zero exactly each measured expressed
+    specify options values allowed valid supported including includes include excluding
+    seconds minutes hours days weeks months years cents dollars meters metres miles degrees
+    local language order sorted
+""")
+_FILLER = re.compile(r"\b(an?|the) (?:specific|specified|given|particular|certain|desired) (\w)")
+_VERB = re.compile(
+    r"(?:This (?:function|tool) )?(?:retrieve|fetch|calculate|compute|determine|obtain|look)(s|es)?"
+    r"(?:(?<=look) up|(?<=looks) up|(?<!look)(?<!looks))(?= (?:the|a|an|all) )",
+    re.IGNORECASE,
+)
+# Where a tool's sentence goes on to its inputs, which the parameters show anyway.
+_INPUTS = re.compile(
+    r",? (?:based on|(?<!\ba )(?<!\bthe )(?<!\bof )(?<!\bfor )given|using|according to"
+    r"|by (?:its|their|providing|specifying)|(?:for|in|at|within) (?:a|the) (?:specifi\w+|given))\b"
+)
+_CLAUSE = re.compile(
+    r",? (?:(?:for|of|in|on|at) which|that|which|where|whose|you want|used|being"
+    r"|to (?:be|get|search|find|retrieve|calculate|fetch|check|look|filter))\b"
+)
+_OWNER = re.compile(r" (?:of|for) (?:the|a|an) ")
+_DANGLING = re.compile(r"\b(?:and|or|of|for|to|the|an?|is|are|be|by|with|in|on|used|based)$")
+
+_blurred = Memo[list[tuple[str, object]]](256)
+
+
+def _apply(request: Request, draw: Draw) -> Change | Skip:
+    tools = request.tools
+    if not tools:
+        return Skip("no tools")
+    verb = draw.rng().choice(["Get", "Return", "Provide"])
+    chosen = [t.movable and t.kind == "function" and draw.may_touch(t.name) for t in tools]
+    about = [verb, draw.strength, chosen, [(t.name, t.description, t.schema) for t in tools]]
+    parts = _blurred.get(about, lambda: [_blur(t, tools, verb, draw.strength) for t in tools])
+    fresh = [
+        replace(tool, description=description, schema=schema) if wanted else tool
+        for tool, wanted, (description, schema) in zip(tools, chosen, parts, strict=True)
+    ]
+    if tuple(fresh) == tools:
+        return Skip("the descriptions have nothing to spare")
+    return Change(request.with_tools(fresh))
+
+
+def _blur(tool: Tool, tools: Sequence[Tool], verb: str, strength: float) -> tuple[str, object]:
+    if is_duplicate(tool, (other for other in tools if other is not tool)):
+        description = tool.description
+    else:
+        description = _of_tool(tool, verb)
+    if strength <= 1 / 3:
+        return description, tool.schema
+    return description, with_descriptions(tool.schema, partial(_of_parameter, strength > 2 / 3))
+
+
+def _of_tool(tool: Tool, verb: str) -> str:
+    if not tool.description or len(tool.description) > _MAX_CHARS:
+        return tool.description
+    first, *rest = _SENTENCE_END.split(tool.description)
+    known = topics(f"{tool.name} {' '.join(as_obj(as_obj(tool.schema).get('properties')))}")
+    for found in _INPUTS.finditer(first):
+        if topics(first[found.end() :]) & known and (cut := _cut(first, found.start())) != first:
+            first = cut
+            break
+    if found := _VERB.match(first):
+        first = verb + ("s" if found[1] else "") + first[found.end() :]
+    first = _FILLER.sub(_without_filler, first)
+    # A later sentence may name one more job, so it goes only if it is mostly a repetition.
+    known |= topics(first)
+    kept = [s for s in rest if _has_fact(s) or len(topics(s) - known) > len(topics(s)) / 2]
+    return " ".join([first, *kept])
+
+
+def _without_filler(found: re.Match[str]) -> str:
+    article, letter = found[1], found[2]
+    if article != "the" and letter not in "bcdfgjklmnpqrstvwyzaei":
+        return found[0]  # only the sound tells "a user" from "an order" and "an hour"
+    return f"{article if article == 'the' else 'an' if letter in 'aei' else 'a'} {letter}"
+
+
+def _of_parameter(drop: bool, text: str, name: str, siblings: Obj) -> str:
+    if len(text) > _MAX_CHARS or len(name) < 3:
+        return text
+    first, *rest = _SENTENCE_END.split(text)
+    own = topics(name)
+    others = [as_text(as_obj(one).get("description")) for k, one in siblings.items() if k != name]
+    for found in sorted(
+        [*_CLAUSE.finditer(first), *_OWNER.finditer(first)], key=re.Match[str].start
+    ):
+        head = first[: found.start()]
+        # The name must bear the description out, and no sibling may start the same way.
+        telling = own and (own <= topics(head) if found.re is _OWNER else own & topics(head))
+        unique = not any(other.startswith(head) for other in others)
+        if telling and unique and (cut := _cut(first, found.start())) != first:
+            first = cut
+            break
+    if drop and not rest and not _has_fact(first) and own and topics(first) <= own:
+        return ""
+    return " ".join([first, *rest])
+
+
+def _cut(sentence: str, at: int) -> str:
+    head, tail = sentence[:at], sentence[at:]
+    whole = " " in head and not _DANGLING.search(head) and head.count("(") == head.count(")")
+    if (
+        not whole
+        or _has_fact(tail)
+        or re.search(r"\b(?:is|are|and (?:then|returns?))\b", head + " ")
+    ):
+        return sentence
+    return head + ("." if tail.endswith(".") else "")
+
+
+def _has_fact(text: str) -> bool:
+    plain = text[:1].lower() + text[1:].removesuffix(".")
+    return bool(
+        _LITERAL.search(plain) or _FACTS.intersection([*split_words(plain), *plain.split()])
+    )
+
+
+BLUR = Perturber(
+    "blur", "tools", "Makes descriptions vaguer, and keeps formats, units and rules.", _apply
+)
