@@ -9,7 +9,7 @@ from random import Random
 from fnmatch import fnmatchcase
 from typing import Any, Literal, Protocol, TypeAlias
 
-from ..wire import Decision, Request
+from ..wire import Call, Decision, Request
 from ..wire.jsonio import digest
 from .shaken import Expect, Fault
 
@@ -64,6 +64,7 @@ class Change:
     distractors: frozenset[str] = frozenset()
     renamed: Mapping[str, str] = field(default_factory=dict[str, str])
     fault: Fault | None = None
+    added: tuple[Call, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

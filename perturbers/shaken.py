@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
-from ..wire import Request
+from ..wire import Call, Request
 
 # What should happen to the decision. `None`: nothing is promised.
 Expect: TypeAlias = Literal["same", "ask", "abstain", "union"] | None
@@ -33,6 +33,8 @@ class Shaken:
 
     `distractors` names the tools that we added, and `renamed` maps each name that the model sees
     back to the agent's. `skipped` gives, for each perturber that changed nothing, a short reason.
+    `added` is what a `union` should call besides, under the agent's names. Each call holds the
+    arguments that the added task fixes, and the model's call may have more.
     """
 
     request: Request
@@ -42,3 +44,4 @@ class Shaken:
     renamed: Mapping[str, str] = field(default_factory=dict[str, str])
     skipped: Mapping[str, str] = field(default_factory=dict[str, str])
     fault: Fault | None = None
+    added: tuple[Call, ...] = ()

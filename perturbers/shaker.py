@@ -138,6 +138,7 @@ def _after(before: Shaken, name: str, change: Change) -> Shaken:
         renamed,
         before.skipped,
         fault,
+        (*before.added, *change.added),
     )
 
 

@@ -1,0 +1,89 @@
+"""A second task joins the first: for another tool, or for the same one on another value."""
+
+from functools import partial
+from random import Random
+
+from ...wire import Call, Obj, Tool
+from ...wire.jsonio import as_obj, dumps
+from ..contract import Perturber, Skip
+from .errands import errand
+from .lines import line
+from .mentions import another, count, number_in
+from .said import ended
+from .targets import Target, called, is_one_task, properties, targets
+from .turns import Scene, Script, rewrite_turns
+
+
+def _compose(scene: Scene, rng: Random) -> Script | Skip:
+    if not (scene.said.asks and scene.said.closed):
+        return Skip("no second task can follow this message")
+    for way in rng.sample((_same_tool, _other_tool), 2):
+        if script := way(scene, rng):
+            return script
+    return Skip("no second task fits these tools")
+
+
+def _same_tool(scene: Scene, rng: Random) -> Script | None:
+    text = scene.said.text
+    # "The same" is clear only after a single task.
+    found = list(targets(scene)) if is_one_task(scene) else []
+    for target in rng.sample(found, len(found)):
+        mention = target.mention
+        other = another(mention, text, rng)
+        value = _typed(target, other) if other else None
+        if value is None or mention.lead in ("next", "last", "past"):
+            continue
+        if mention.kind == "id":
+            change = f"for {mention.noun} {other}"
+        elif mention.kind == "number" and not mention.counted:
+            change = f"with the {mention.noun} at {other}"
+        else:
+            change = f"{mention.lead if mention.lead in ('from', 'to') else 'for'} {other}"
+        own = line("again", rng, change=change)
+        call = _call(target.tool, {**target.arguments, target.parameter: value})
+        return Script(f"{ended(text)} {own}", own=own, values=(other,), added=(call,))
+    return None
+
+
+def _other_tool(scene: Scene, rng: Random) -> Script | None:
+    taken = [tool.name for tool, _ in called(scene)]
+    if not taken or (scene.calls is None and scene.said.several_tasks):
+        return None
+    for tool in rng.sample(scene.tools, len(scene.tools)):
+        free = tool.kind == "function" and tool.name not in taken
+        if free and scene.draw.may_touch(tool.name) and (task := errand(tool, rng)):
+            # With the first task's values, it could be taken for a part of that task.
+            if any(count(str(value), scene.said.text) for value in task[1].values()):
+                continue
+            text = f"{ended(scene.said.text)} {line('also', rng)} {task[0]}"
+            return Script(text, added=(_call(tool, task[1]),))
+    return None
+
+
+def _typed(target: Target, value: str) -> object:
+    """The value as the parameter takes it, or `None` where we can't be sure of its form."""
+    schema, mention = as_obj(properties(target.tool).get(target.parameter)), target.mention
+    known = target.arguments.get(target.parameter)
+    if "enum" in schema or "%" in value:
+        return None
+    if schema.get("type") in ("integer", "number", "float"):
+        number = number_in(value) if mention.kind != "id" or value.isdigit() else None
+        return int(number) if number is not None and number.is_integer() else number
+    as_written = mention.kind in ("place", "id") or "-" in value or mention.kind == "year"
+    same_form = known in (None, mention.value) and ", " not in mention.value
+    wants_region = mention.kind == "place" and "format" in str(schema.get("description"))
+    fits = schema.get("type") == "string" and as_written and same_form and not wants_region
+    return value if fits else None
+
+
+def _call(tool: Tool, arguments: Obj) -> Call:
+    return Call("", tool.name, dumps(arguments).decode(), namespace=tool.namespace)
+
+
+COMPOSE = Perturber(
+    "compose",
+    "wild-user",
+    "Adds a second task, for another tool or for the same one on another value.",
+    partial(rewrite_turns, edit=_compose, expect="union"),
+    expects="union",
+)
