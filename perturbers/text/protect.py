@@ -52,11 +52,7 @@ def safe_words(masked: str, choices: Iterable[str] = ()) -> tuple[Word, ...]:
     """The safe words of a masked text, in order. `choices` are values that the tools list."""
     if len(masked.split()) < _FEWEST_WORDS and HIDDEN not in masked:
         return ()
-    taken = [line.span() for line in _CODE_LINE.finditer(masked)]
-    for choice in choices:
-        if choice.partition(" ")[0] in masked.lower():
-            pattern = r"\b" + r"\W+".join(map(re.escape, choice.split())) + r"\b"
-            taken += [found.span() for found in re.finditer(pattern, masked, re.IGNORECASE)]
+    taken = _taken(masked, choices)
     return tuple(
         word
         for clause, opens_sentence in _clauses(masked)
@@ -65,8 +61,15 @@ def safe_words(masked: str, choices: Iterable[str] = ()) -> tuple[Word, ...]:
     )
 
 
-def listed_choices(tools: Iterable[Tool]) -> tuple[str, ...]:
-    """The tools' enum values that hold a word of the allow-list, as lower-case phrases."""
+def hide_choices(masked: str, choices: Iterable[str]) -> str:
+    """The masked text, with lines of code and the tools' listed values hidden too."""
+    for start, end in _taken(masked, choices):
+        masked = masked[:start].ljust(end, HIDDEN) + masked[end:]
+    return masked
+
+
+def listed_values(tools: Iterable[Tool]) -> tuple[str, ...]:
+    """The tools' enum values, as lower-case phrases."""
     found: set[str] = set()
     pending: list[object] = [tool.schema for tool in tools]
     while pending:
@@ -75,11 +78,24 @@ def listed_choices(tools: Iterable[Tool]) -> tuple[str, ...]:
         # Many schemas list their choices in prose: "Either 'add' or 'delete'".
         quoted = _QUOTED_WORD.findall(as_text(fields.get("description")))
         for value in (*as_list(fields.get("enum")), fields.get("const"), *quoted):
-            parts = _LETTERS.findall(value.lower()) if isinstance(value, str) else []
-            if any(part in vocabulary.FRAMING or part in vocabulary.CONNECTIVES for part in parts):
-                found.add(" ".join(parts))
+            found.add(" ".join(_LETTERS.findall(as_text(value).lower())))
         pending += [*fields.values(), *as_list(node)]
-    return tuple(sorted(found))
+    return tuple(sorted(found - {""}))
+
+
+def listed_choices(tools: Iterable[Tool]) -> tuple[str, ...]:
+    """Those of the listed values that hold a word of the allow-list."""
+    allowed = vocabulary.FRAMING | vocabulary.CONNECTIVES
+    return tuple(value for value in listed_values(tools) if not allowed.isdisjoint(value.split()))
+
+
+def _taken(masked: str, choices: Iterable[str]) -> list[tuple[int, int]]:
+    taken = [line.span() for line in _CODE_LINE.finditer(masked)]
+    for choice in choices:
+        if choice.partition(" ")[0] in masked.lower():
+            pattern = r"\b" + r"\W+".join(map(re.escape, choice.split())) + r"\b"
+            taken += [found.span() for found in re.finditer(pattern, masked, re.IGNORECASE)]
+    return taken
 
 
 def _plain(word: str) -> str:

@@ -4,14 +4,14 @@ An edit sees one text part and a generator seeded by that text. It sees no posit
 message and no system prompt, so adding or trimming history can't alter its result.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from random import Random
 
 from ...wire import Request
 from ..contract import Change, Draw, Skip
 from ..memo import Memo
-from .protect import Word, is_english, listed_choices, safe_words
+from .protect import Word, hide_choices, is_english, listed_choices, safe_words
 from .verbatim import mask
 
 # People type the start of a message. What comes later is pasted, and is neither read nor changed.
@@ -24,36 +24,70 @@ NOTHING_SAFE = Skip("no word is safe to change")
 
 @dataclass(frozen=True, slots=True)
 class Passage:
-    """The start of one text part, and the words in it that may be touched."""
+    """The start of one text part, and the words in it that may be touched.
+
+    `masked` is the text with all that is meant word for word hidden. `whole` is false where the
+    part goes on after it.
+    """
 
     text: str
     words: tuple[Word, ...]
+    masked: str = ""
+    whole: bool = True
 
 
 Edit = Callable[[Passage, Random, float], str]
+# A message's index, and that of a text part in it.
+Place = tuple[int, int]
 
 _choices = Memo[tuple[str, ...]](256)
 _edited = Memo[str | Skip](4096)
 
 
-def rewrite_user_text(request: Request, draw: Draw, edit: Edit) -> Change | Skip:
-    """Apply `edit(passage, rng, strength)`, a pure function, to each part that has safe words."""
+def rewrite_user_text(
+    request: Request, draw: Draw, edit: Edit, *, needs_words: bool = True
+) -> Change | Skip:
+    """Apply `edit(passage, rng, strength)`, a pure function, to each part that has safe words.
+
+    Without `needs_words` it gets every English part.
+    """
     schemas = [tool.schema for tool in request.tools]
     choices = _choices.get(schemas, lambda: listed_choices(request.tools))
+    results = {
+        place: _rewrite(text, choices, draw, edit, needs_words)
+        for place, text in user_parts(request)
+    }
+    return with_parts(request, results)
+
+
+def user_parts(request: Request) -> Iterator[tuple[Place, str]]:
+    """The text parts in which the user speaks: not those that an earlier part hands over."""
+    for index, message in enumerate(request.messages):
+        for part, text in enumerate(message.texts if message.role == "user" else ()):
+            yield (index, part), text
+            if _hands_over(text):
+                break
+
+
+def with_parts(request: Request, results: Mapping[Place, str | Skip]) -> Change | Skip:
+    """The request with its new parts or, if there are none, the last part's reason."""
     changed: dict[int, list[str]] = {}
     skip = NO_TEXT
-    for index, message in enumerate(request.messages):
-        if message.role != "user":
-            continue
-        dictated = False
-        for part, text in enumerate(message.texts):
-            result = NOTHING_SAFE if dictated else _rewrite(text, choices, draw, edit)
-            dictated = dictated or _hands_over(text)
-            if isinstance(result, Skip):
-                skip = result
-            else:
-                changed.setdefault(index, list(message.texts))[part] = result
+    for (index, part), result in results.items():
+        if isinstance(result, Skip):
+            skip = result
+        else:
+            changed.setdefault(index, list(request.messages[index].texts))[part] = result
     return Change(request.with_texts(changed)) if changed else skip
+
+
+def read_passage(typed: str, choices: tuple[str, ...], whole: bool = True) -> Passage | Skip:
+    masked = mask(typed)
+    if not is_english(masked):
+        # A bare id or a quotation is in no language.
+        wordy = sum(map(str.isalpha, masked)) > 12
+        return NOT_ENGLISH if wordy or not typed.isascii() else NOTHING_SAFE
+    return Passage(typed, safe_words(masked, choices), hide_choices(masked, choices), whole)
 
 
 def replace_words(text: str, replacements: Mapping[Word, str]) -> str:
@@ -67,20 +101,21 @@ def _hands_over(text: str) -> bool:
     return text[-100:].rstrip().endswith(":") or text.count("```") % 2 == 1
 
 
-def _rewrite(text: str, choices: tuple[str, ...], draw: Draw, edit: Edit) -> str | Skip:
-    typed = text
-    if len(text) > TYPED_CHARS:
-        typed = text[: text.rfind(" ", 0, TYPED_CHARS) + 1] or text[:TYPED_CHARS]
+def _rewrite(
+    text: str, choices: tuple[str, ...], draw: Draw, edit: Edit, needs_words: bool
+) -> str | Skip:
+    whole = len(text) <= TYPED_CHARS
+    typed = text if whole else text[: text.rfind(" ", 0, TYPED_CHARS) + 1] or text[:TYPED_CHARS]
 
     def compute() -> str | Skip:
-        masked = mask(typed)
-        if not is_english(masked):
-            # A bare id or a quotation is in no language.
-            wordy = sum(map(str.isalpha, masked)) > 12
-            return NOT_ENGLISH if wordy or not typed.isascii() else NOTHING_SAFE
-        words = safe_words(masked, choices)
-        edited = edit(Passage(typed, words), draw.rng(typed), draw.strength) if words else typed
+        passage = read_passage(typed, choices, whole)
+        if isinstance(passage, Skip):
+            return passage
+        if needs_words and not passage.words:
+            return NOTHING_SAFE
+        edited = edit(passage, draw.rng(typed), draw.strength)
         return NOTHING_SAFE if edited == typed else edited
 
-    result = _edited.get([draw.key, draw.strength, edit.__qualname__, choices, typed], compute)
+    about = [draw.key, draw.strength, edit.__qualname__, choices, typed, whole]
+    result = _edited.get(about, compute)
     return result if isinstance(result, Skip) else result + text[len(typed) :]

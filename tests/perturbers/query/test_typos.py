@@ -1,8 +1,8 @@
 import pytest
 
 from toolshake.perturbers import Shaker
-from toolshake.perturbers.text import vocabulary
 from toolshake.perturbers.query.typos import slips
+from toolshake.perturbers.text import vocabulary
 from toolshake.wire import CHAT, Tool
 
 

@@ -1,0 +1,90 @@
+"""The same request in other words, after Rabinovich and Anaby-Tavor (arXiv 2504.00914).
+
+Their rephrasings often respelled a value, which then counted against the model. Here every word
+that might be a value must survive, so the framing and the order are what changes.
+"""
+
+from functools import partial
+
+import regex
+
+from ..contract import Perturber, Skip
+from ..text import Passage, vocabulary
+from ..text.verbatim import HIDDEN
+from ..text.vocabulary import word_set
+from .faithful import NEGATION, literal_values, stands
+from .phrases import OPENING, VERB, VERBS, WANTING, any_of
+from .rewriting import Job, rewrite_with_writer
+
+_FREE = (
+    vocabulary.FRAMING
+    | vocabulary.CONNECTIVES
+    | VERBS
+    | word_set("any as at by from in into its on out their them they up will whose")
+)
+_WORD = regex.compile(r"(?<![\w'’-])\p{L}+(?:['’-]\p{L}+)*(?![\w'’-])")
+_REQUEST = regex.compile(rf"\?|(?i:\bplease\b|{OPENING}{VERB})|\b{WANTING}|\bI\b.* (?:know|you)\b")
+# An action may be put in other words, but may not appear or vanish.
+_ACTIONS = [
+    regex.compile(rf"\b(?i:{verbs})")
+    for verbs in (
+        r"cancel|call off",
+        r"delet|remov|eras",
+        r"book|reserv|buy|purchas|order\b",
+        r"chang|modif|updat|reschedul|switch|alter\b|adjust",
+        r"send|e?mail|forward",
+    )
+]
+_AMOUNT = regex.compile(
+    r"\b(?i:two|three|four|five|six|seven|eight|nine|ten|twelve|twenty|hundred|thousand|dozen"
+    r"|twice|half|today|tomorrow|tonight|yesterday)\b"
+)
+_ROLE = regex.compile(rf"\b({any_of(word_set('from to before after'))}) (?:the )?([\w$-]+)")
+
+
+def _plain_values(passage: Passage) -> list[str]:
+    """Runs of words off the allow-list, such as "fish and chips"."""
+    spans: list[tuple[int, int]] = []
+    for word in _WORD.finditer(passage.masked):
+        if word[0].lower().replace("’", "'") in _FREE or NEGATION.search(word[0]):
+            continue
+        joined = spans and passage.masked[spans[-1][1] : word.start()] in (" ", " and ")
+        spans.append((spans.pop()[0] if joined else word.start(), word.end()))
+    return [passage.text[start:end] for start, end in spans]
+
+
+def _fault(original: str, rewrite: str) -> str:
+    if len(NEGATION.findall(rewrite)) != len(NEGATION.findall(original)):
+        return "lost or added a negation"
+    if _REQUEST.search(original) and not _REQUEST.search(rewrite):
+        return "was a reply"
+    if len(_AMOUNT.findall(rewrite)) != len(_AMOUNT.findall(original)):
+        return "changed the numbers"
+    if any(bool(verbs.search(original)) != bool(verbs.search(rewrite)) for verbs in _ACTIONS):
+        return "changed the action"
+    names = literal_values(Passage(rewrite, (), rewrite.replace(HIDDEN, " ")))
+    if not all(word.lower() in original.lower() for name in names for word in _WORD.findall(name)):
+        return "added a value"
+    roles = _ROLE.findall(original)
+    for role, value in _ROLE.findall(rewrite):
+        if (role, value) not in roles and any(value == other for _, other in roles):
+            return "swapped two values"
+    return ""
+
+
+async def _paraphrase(job: Job) -> str | Skip:
+    passage = job.passage
+    values = literal_values(passage)
+    values += [v for v in _plain_values(passage) if not any(stands(v, kept) for kept in values)]
+    how = "with a different sentence structure" if job.draw.strength >= 0.5 else "lightly"
+    task = f"Rephrase the message {how}, as another person might have put it."
+    return await job.rewrite(task, values, partial(_fault, passage.text))
+
+
+PARAPHRASE = Perturber(
+    "paraphrase",
+    "query",
+    "Has a model put the request in other words, and checks that its values survive.",
+    partial(rewrite_with_writer, rewrite=_paraphrase),
+    needs_writer=True,
+)

@@ -1,0 +1,65 @@
+"""Pieces of the patterns that find how a request is framed. They match no value."""
+
+import regex
+
+from ..text import vocabulary
+from ..text.verbatim import HIDDEN
+from ..text.vocabulary import word_set
+
+
+def any_of(words: frozenset[str]) -> str:
+    """A pattern for one whole word of the set."""
+    return rf"(?:{'|'.join(sorted(words))})(?![\w'’-])"
+
+
+_NOT_ORDERS = word_set("interested curious wanted like prefer want wish need think know understand")
+# Verbs that open an order. Some are values elsewhere, so they count only where a sentence opens.
+VERBS = frozenset(
+    verb for verb in vocabulary.REQUEST_VERBS - _NOT_ORDERS if not verb.endswith("ing")
+) | word_set("""
+    apply assess build call classify count derive draw extract fit forecast grab load measure move
+    open pick plot print pull put rent return run select simulate sort start summarise summarize
+    switch take track transfer translate try turn use write
+""")
+
+# What is asked about a thing, and so hardly ever the start of its name.
+ATTRIBUTES = word_set("""
+    address amount area availability average balance best boiling capital chance cheapest
+    circumference closest compound cost current date definition density derivative details
+    difference directions distance duration electric estimated exact exchange expected factorial
+    fastest final following forecast frequency future genetic greatest height highest historical
+    history hypotenuse information integral largest latest least length likelihood list location
+    lowest magnetic mass maximum mean median minimum molecular monthly most name names nearest
+    next number odds overall percentage perimeter population predicted present price prices prime
+    probability radius ranking rate rating recent remaining result results roots schedule score
+    shortest size specific speed standard status stock sum temperature top total upcoming value
+    velocity volume weather weight width winner
+""")
+
+VERB = any_of(VERBS)
+ATTRIBUTE = any_of(ATTRIBUTES)
+
+# A full stop after "St", "Mrs" or an initial ends no sentence.
+_LAST = rf"[a-z]{{3}}|\b(?:it|me|us|to|do|in|on|up|is|go)|\d[a-z]{{0,2}}|[A-Z]{{2}}|{HIDDEN}"
+_STOP = rf"(?:(?:{_LAST})\.|[?!])"
+START = rf"\b(?<=\A\s{{0,4}}|{_STOP}\s{{1,4}})"
+END = rf"[.?!](?<={_STOP})(?=\s|\Z)|[.?!]\s*\Z"
+
+_LEAD = r"(?i:hi|hello|hey|also|and|then|now|first|next|finally|lastly|additionally|so|yes)"
+# Where a request may open: at a sentence's start, or after a greeting or a link there.
+OPENING = rf"\b(?:{START}|(?<={START}{_LEAD}(?: there)?,? ))"
+# An order, and not a name that starts with a verb ("Get Out") or a noun ("Order 17 is late").
+ORDER = (
+    rf"(?i:{VERB})(?= (?!(?:\S+ ){{0,2}}(?:is|was|has|are|were)\b(?<!\b(?:what|who|it|there) \w+))"
+    rf"(?:[a-z\d{HIDDEN}]|(?:\S+ ){{1,2}}[a-z]))"
+)
+ASKING = r"(?i:(?:can|could|would|will) you)"
+QUESTION = (
+    r"(?i:what|which|where|when|who|how|why|is|are|do|does|did|was|were|can|could)(?:['’]s)?"
+    rf"(?= (?:[a-z\d{HIDDEN}]|I\b|(?:\S+ ){{1,3}}[a-z])[^?]*(?:\?|{HIDDEN}|\Z))"
+)
+WANTING = r"[Ii](?: need| want| would like|['’]d like|(?: am|['’]m) (?:looking|trying|planning))\b"
+
+_ANSWER = r"(?i:yes|yeah|yep|no|nope|ok|okay|sure|correct|confirm(?:ed)?|agreed|go ahead)\b"
+# A message that gives or refuses consent. It must not come to read as a doubtful one.
+CONSENT = regex.compile(rf"{START}{_ANSWER}|\b(?i:yes|go ahead|proceed|I confirm|I agree)\b")
