@@ -30,6 +30,9 @@ def serve(
     rules: Annotated[
         list[str] | None, Option(metavar="PACK_OR_FILE", help="A policy. May be repeated.")
     ] = None,
+    consensus: Annotated[
+        str | None, Option(metavar="TOOL[,TOOL]", help="Block these unless 3 samples agree.")
+    ] = None,
     now: Annotated[
         str | None, Option(metavar="TIME", help="A fixed time for the policies' clock.")
     ] = None,

@@ -6,7 +6,7 @@ from ..perturbers import Shaken
 from ..rules import Finding, Verdict
 from ..rules.repair import REPAIRS
 from ..store.record import Attempt, Exchange
-from ..wire import Call, Decision, Reply
+from ..wire import Call, Decision, Reply, Tool
 from .history import History
 from .services import Services
 
@@ -20,6 +20,10 @@ class Ruling:
     calls: tuple[Call, ...]
     objections: tuple[Finding, ...]
     picks: tuple[int, ...]
+
+    @property
+    def decision(self) -> Decision:
+        return Decision(self.calls)
 
     @property
     def passes(self) -> bool:
@@ -44,6 +48,10 @@ class Judge:
         self.first: Reply | None = None
 
     @property
+    def tools(self) -> tuple[Tool, ...]:
+        return self._request.tools
+
+    @property
     def others_need_the_record(self) -> bool:
         """Whether the next turn's history may have to come from this exchange's record."""
         return self._request.stores_reply or (self._named and self._services.has_policies)
@@ -57,11 +65,24 @@ class Judge:
                 self._history = await self._services.histories.of(
                     self._request, record.conversation
                 )
+        ruling, attempt, unchecked = await self._assess(reply)
+        record.attempts.append(attempt)
+        record.usage += reply.usage
+        record.model, record.response_id = reply.model or record.model, reply.id
+        record.note_unchecked(*unchecked)
+        return ruling
+
+    async def weigh(self, reply: Reply) -> Ruling:
+        """The ruling on a further sample of the same request, which is no attempt."""
+        return (await self._assess(reply))[0]
+
+    async def _assess(self, reply: Reply) -> tuple[Ruling, Attempt, list[str]]:
         said = tuple(map(self._real, reply.calls))
         picks = tuple(at for at, c in enumerate(reply.calls) if c.name in self._shaken.distractors)
         calls: list[Call] = []
         findings: list[Finding] = []
         objections: list[Finding] = []
+        unchecked = [reply.unread] if reply.unread else []
         for choice in reply.choices:
             start = len(calls)
             own = replace(choice, calls=said[start : start + len(choice.calls)])
@@ -71,20 +92,14 @@ class Judge:
             faults = tuple(f for v in verdicts[:-1] for f in v.findings if f.rule in REPAIRS)
             findings += _shifted(faults + verdicts[-1].findings, start, picks)
             objections += _shifted(verdicts[-1].blocking, start, picks) if self._enforcing else ()
-            record.note_unchecked(*verdicts[-1].unchecked)
-        record.attempts.append(
-            Attempt(
-                replace(reply.decision, calls=said),
-                tuple({(f.rule, f.call, f.reason): f for f in findings}.values()),
-                repaired=tuple(calls) if tuple(calls) != said else None,
-                picked=tuple(said[at].name for at in picks),
-            )
+            unchecked += verdicts[-1].unchecked
+        attempt = Attempt(
+            replace(reply.decision, calls=said),
+            tuple({(f.rule, f.call, f.reason): f for f in findings}.values()),
+            repaired=tuple(calls) if tuple(calls) != said else None,
+            picked=tuple(said[at].name for at in picks),
         )
-        record.usage += reply.usage
-        record.model, record.response_id = reply.model or record.model, reply.id
-        if reply.unread:
-            record.note_unchecked(reply.unread)
-        return Ruling(tuple(calls), tuple(objections), picks)
+        return Ruling(tuple(calls), tuple(objections), picks), attempt, unchecked
 
     def remember(self) -> None:
         """Call once the record says what the agent got."""

@@ -1,7 +1,10 @@
 """The guard loop: hold a reply's calls, judge them, then release, ask again or block."""
 
+import asyncio
 import time
+from collections.abc import Coroutine
 from dataclasses import dataclass, replace
+from typing import Any, TypeVar
 
 from ..store.record import Exchange
 from ..upstream import Response, UpstreamError
@@ -13,9 +16,12 @@ from ..wire.jsonio import loads
 from ..wire.sse import KEEP_ALIVE
 from . import feedback
 from .agent import Agent, RawHeaders, end_to_end
+from .consensus import Ballot, Poll
 from .failure import Refusal
 from .judge import BROKE_OFF, Judge, Ruling
 from .services import Services
+
+T = TypeVar("T")
 
 _KEEP_ALIVE_S = 5.0
 _ABOUT_THE_BODY = (b"content-length", b"content-encoding", b"content-md5", b"content-digest")
@@ -81,12 +87,14 @@ class Ladder:
                 ruling = await self._judge.judge(reply)
                 if reply.error or reply.unread or ruling.passes:
                     break
-                again = await self._ask_again(request, reply, ruling, response)
+                again = await self._keeping_alive(self._ask_again(request, reply, ruling, response))
                 if again is None:
                     break
                 request, response = again
                 body = _Body(response, self._settings.max_body_bytes)
                 gate.retry()
+            if self._settings.consensus and ruling.passes and not (reply.error or reply.unread):
+                reply, ruling = await self._poll(gate, request, Ballot(reply, ruling), response)
             return self._end(gate, reply, ruling, response)
         except WireError as error:
             self._record.note_unchecked(f"reply: {error}")
@@ -103,14 +111,39 @@ class Ladder:
         except BaseException:
             self._record.note_unchecked(BROKE_OFF)
             raise
+        return await self._finish(gate)
+
+    async def _finish(self, gate: Gate) -> Reply:
         rest, reply = gate.finish()
         await self._pass_on(rest)
         self._said = [*(self._said if isinstance(gate, StreamGate) else []), reply.decision.text]
         return reply
 
+    async def _poll(
+        self, gate: Gate, request: Request, first: Ballot, response: Response
+    ) -> tuple[Reply, Ruling]:
+        poll = Poll(self._services, self._judge, self._record, response.target)
+        # On a stream, another answer can follow the first only where a retry could.
+        may_replace = isinstance(gate, WholeGate) or not request.why_no_retry(first.reply)
+        chosen = await self._keeping_alive(poll.settle(request, first, may_replace=may_replace))
+        if chosen.reply is first.reply:
+            return chosen.reply, chosen.ruling
+        gate.retry()
+        await self._pass_on(gate.feed(chosen.data))
+        return await self._finish(gate), chosen.ruling
+
+    async def _keeping_alive(self, work: Coroutine[Any, Any, T]) -> T:
+        task = asyncio.create_task(work)
+        try:
+            while not (await asyncio.wait([task], timeout=_KEEP_ALIVE_S))[0]:
+                await self._pass_on(b"")
+            return task.result()
+        finally:
+            task.cancel()
+
     async def _pass_on(self, data: bytes) -> None:
         now = time.monotonic()
-        if self._agent.status and (data or now - self._last_write > _KEEP_ALIVE_S):
+        if self._agent.status and (data or now - self._last_write >= _KEEP_ALIVE_S):
             self._last_write = now
             await self._agent.write(data or KEEP_ALIVE)
 

@@ -17,6 +17,7 @@ from ..perturbers.profiles import ChaosSettings
 from ..rules import GuardSettings
 from ..shadow.settings import ShadowSettings
 from ..upstream import Endpoint, Router
+from ..wire.jsonio import Obj, as_list, as_obj
 from ..wire.routes import SIDE_ROUTE_NAMES
 
 
@@ -55,6 +56,24 @@ class Route(BaseModel):
     )
 
 
+class Quorum(BaseModel):
+    """`samples` counts the model's first answer too."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    samples: int = Field(default=3, ge=2, le=15)
+    on_disagreement: Annotated[Literal["block", "majority"], BeforeValidator(_lower)] = "block"
+
+
+def _quorums(value: Any) -> Any:
+    """Bare names take the defaults, and a bare number is the number of samples."""
+    listed = dict.fromkeys(map(str, as_list(split_names(value)))) or as_obj(value)
+    quorums = {
+        name: {"samples": q} if isinstance(q, int) else q or Obj() for name, q in listed.items()
+    }
+    return quorums or value or Obj()
+
+
 class Settings(ShadowSettings, ChaosSettings):
     model_config = ConfigDict(
         extra="forbid", frozen=True, hide_input_in_errors=True, coerce_numbers_to_str=True
@@ -74,6 +93,9 @@ class Settings(ShadowSettings, ChaosSettings):
     now: datetime | None = Field(default=None, description="A fixed time for the policies' clock.")
     retries: int = Field(
         default=2, ge=0, le=2, description="How often the model is asked again before a block."
+    )
+    consensus: Annotated[dict[str, Quorum], BeforeValidator(_quorums)] = Field(
+        default={}, description="Tools, by glob, whose calls several samples must agree on."
     )
     allow_routes: Annotated[Names, AfterValidator(_known_routes)] = Field(
         default=[], description="Routes that enforce mode passes unchecked, and would else refuse."
@@ -124,8 +146,10 @@ class Settings(ShadowSettings, ChaosSettings):
         return Router(Endpoint.parse(self.upstream) if self.upstream else None, routes)
 
     @model_validator(mode="after")
-    def _has_an_upstream(self) -> Self:
+    def _fits_together(self) -> Self:
         if not self.upstream and not self.upstreams:
             raise ValueError("no upstream: give --upstream URL, such as https://api.openai.com/v1")
+        if self.consensus and self.mode != "enforce":
+            raise ValueError("consensus holds calls back, so it needs --mode enforce")
         self.router()
         return self

@@ -93,7 +93,13 @@ class Exchange:
     @property
     def outcome(self) -> str:
         """The last thing that the guard did, in a word."""
-        steps = {"blocked": self.blocked, "recovered": self.recovered, "repaired": self.repaired}
+        overruled = bool(self.consensus and self.consensus.overruled)
+        steps = {
+            "blocked": self.blocked,
+            "overruled": overruled,
+            "recovered": self.recovered,
+            "repaired": self.repaired,
+        }
         return next((word for word, happened in steps.items() if happened), "observed")
 
 

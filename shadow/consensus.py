@@ -1,0 +1,28 @@
+"""A vote among samples of one decision."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ..wire import Decision, Tool
+from .compare import compare
+
+
+@dataclass(frozen=True, slots=True)
+class Vote:
+    """`for_first` counts the first sample too. `winner` is the index of a majority's sample."""
+
+    for_first: int
+    winner: int | None
+
+
+def vote(decisions: Sequence[Decision | None], tools: Sequence[Tool]) -> Vote:
+    """`None` is a sample that failed or broke a rule. It counts in the total, and backs nothing."""
+
+    def backers(decision: Decision | None) -> int:
+        if decision is None:
+            return 0
+        return sum(other is not None and not compare(decision, other, tools) for other in decisions)
+
+    counts = [backers(decision) for decision in decisions]
+    winner = next((at for at, count in enumerate(counts) if 2 * count > len(decisions)), None)
+    return Vote(counts[0], winner)
