@@ -65,6 +65,18 @@ def serve(
     shadow_budget: Annotated[
         int | None, Option(metavar="TOKENS", help="The most that shadows may spend.")
     ] = None,
+    shadow_repeats: Annotated[
+        int | None, Option(metavar="N", help="Controls, and samples of each variant.  [default: 1]")
+    ] = None,
+    candidate_model: Annotated[
+        str | None, Option(metavar="NAME", help="Another model for shadows to ask.")
+    ] = None,
+    candidate_url: Annotated[
+        str | None, Option(metavar="URL", help="Its base URL, if not the agent's upstream.")
+    ] = None,
+    candidate_key_env: Annotated[
+        str | None, Option(metavar="VARIABLE", help="The variable with the key for that URL.")
+    ] = None,
     db: Annotated[
         str | None, Option(metavar="PATH_OR_URL", help="Where records go.  [default: toolshake.db]")
     ] = None,
@@ -109,6 +121,13 @@ def serve(
         server.serve(app, sock, workers=settings.workers, grace_s=settings.drain_s)
 
 
+def _candidate(settings: "Settings") -> str | None:
+    name = settings.candidate_model
+    return (
+        f"{name}, but it is never asked without --shadow" if name and not settings.shadow else name
+    )
+
+
 def _banner(settings: "Settings", url: str, file: Path | None) -> None:
     from ..upstream import Endpoint
 
@@ -124,6 +143,7 @@ def _banner(settings: "Settings", url: str, file: Path | None) -> None:
         ("CHAOS ON", settings.chaos and f"{', '.join(settings.chaos)} (seed {settings.seed})"),
         ("CHAOS", settings.allow_chaos and "may be switched on by a header or at run time"),
         ("shadows", settings.shadow and f"{settings.shadow * 100:g}% of conversations"),
+        ("candidate", _candidate(settings)),
     ]
     stderr.print("toolshake is listening", style="bold")
     for label, value in rows:

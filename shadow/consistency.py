@@ -2,40 +2,24 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
 from ..perturbers.shaken import Expect
 from ..wire import Obj
-from .sample import Sample
-from .stats import Cluster, Estimate, Interval, clustered_mean
+from .agreement import Agreement, agree_k
+from .claims import Comparison, compare_arms
+from .rates import ENOUGH_CONVERSATIONS, Rate, listed, rate_of
+from .sample import Arm, Sample
+from .slices import DIMENSIONS, Slice, slices
+from .stats import Estimate
 
-# With fewer conversations than this, the interval is too wide to show any but a gross effect.
-ENOUGH_CONVERSATIONS = 30
-
-_RequestKey: TypeAlias = tuple[str, str]  # conversation, exchange
-
-
-@dataclass(frozen=True, slots=True)
-class Rate:
-    """`count` of `n` samples, with a 95% interval clustered by conversation."""
-
-    count: int
-    n: int
-    conversations: int
-    ci: Interval | None
-
-    @property
-    def rate(self) -> float | None:
-        return self.count / self.n if self.n else None
-
-    def to_json(self) -> Obj:
-        return {"count": self.count, "n": self.n, "rate": self.rate, "ci": _listed(self.ci)}
+_Compared: TypeAlias = Mapping[tuple[str, str, Arm, str], Comparison]
 
 
 @dataclass(frozen=True, slots=True)
 class Group:
-    """The controls, or the variants of one perturber. Failed samples are in no rate."""
+    """The controls, or the samples of one perturber or candidate. Failed ones are in no rate."""
 
     flips: Rate
     errors: Mapping[str, int]
@@ -51,7 +35,7 @@ class Group:
             "n": self.flips.n,
             "flips": self.flips.count,
             "flip_rate": self.flips.rate,
-            "flip_rate_ci": _listed(self.flips.ci),
+            "flip_rate_ci": listed(self.flips.ci),
             "conversations": self.flips.conversations,
             "errors": dict(self.errors),
             "failed": self.failed,
@@ -62,19 +46,26 @@ class Group:
 
 @dataclass(frozen=True, slots=True)
 class Effect:
-    """What one perturber did.
+    """What one perturber or candidate did.
 
-    `excess` and `control` cover the `paired_requests`: those with an answer in both arms. Only a
-    perturber that expects `same` has them, and only one that expects a text reply has `met`.
+    `comparison` and `control` cover the requests with an answer in both arms. Only an arm that
+    expects `same` has them, and only one that expects `ask`, `abstain` or `union` has `met`.
     """
 
     expect: Expect
     variants: Group
-    excess: Estimate | None
+    comparison: Comparison | None
     control: Rate
-    paired_requests: int
     distractor_picks: Rate
     met: Rate | None
+
+    @property
+    def excess(self) -> Estimate | None:
+        return self.comparison.excess if self.comparison else None
+
+    @property
+    def paired_requests(self) -> int:
+        return self.comparison.requests if self.comparison else 0
 
     @property
     def too_small(self) -> bool:
@@ -84,13 +75,15 @@ class Effect:
         return clusters < ENOUGH_CONVERSATIONS
 
     def to_json(self) -> Obj:
-        excess = self.excess
+        excess, comparison = self.excess, self.comparison
         return {
             **self.variants.to_json(),
             "expect": self.expect,
             "excess": excess.mean if excess else None,
             "ci": list(excess.ci) if excess else None,
             "p_value": excess.p_value if excess else None,
+            "adjusted_p": comparison.adjusted_p if comparison else None,
+            "claimed": comparison.claimed if comparison else False,
             "too_small": self.too_small,
             "paired_requests": self.paired_requests,
             "paired_conversations": excess.clusters if excess else 0,
@@ -102,15 +95,39 @@ class Effect:
 
 @dataclass(frozen=True, slots=True)
 class Consistency:
+    """The figures of all samples, or of one slice.
+
+    Only the whole has `by`, its slices by dimension and value, and `claims`, the comparisons that
+    survive the correction for all its `tests`, the surest rise first.
+    """
+
     requests: int
     conversations: int
     failed: int
     tokens: int
     control: Group
     perturbers: Mapping[str, Effect]
+    candidates: Mapping[str, Effect]
+    agree: Mapping[int, Agreement]
+    by: Mapping[str, Mapping[str, "Consistency"]] = field(
+        default_factory=dict[str, Mapping[str, "Consistency"]]
+    )
+    claims: Sequence[Comparison] = ()
+    tests: int = 0
 
     def to_json(self) -> Obj:
         """A rate or an interval with nothing behind it is null."""
+        return {
+            **self._figures(),
+            "tests": self.tests,
+            "claims": [claim.to_json() for claim in self.claims],
+            "by": {
+                dimension: {value: part._figures() for value, part in parts.items()}
+                for dimension, parts in self.by.items()
+            },
+        }
+
+    def _figures(self) -> Obj:
         return {
             "requests": self.requests,
             "conversations": self.conversations,
@@ -118,60 +135,80 @@ class Consistency:
             "tokens": self.tokens,
             "control": {
                 **self.control.to_json(),
-                "ci": _listed(self.control.flips.ci),
+                "ci": listed(self.control.flips.ci),
                 "too_small": self.control.flips.conversations < ENOUGH_CONVERSATIONS,
             },
             "perturbers": {name: effect.to_json() for name, effect in self.perturbers.items()},
+            "candidates": {name: effect.to_json() for name, effect in self.candidates.items()},
+            "agree_k": {str(k): agreement.to_json() for k, agreement in self.agree.items()},
         }
 
 
 def summarize(samples: Iterable[Sample]) -> Consistency:
     """The figures for these samples. It reads neither their `decision` nor their `request`."""
-    everything = list(samples)
-    controls = [sample for sample in everything if sample.arm == "control"]
-    variants: defaultdict[str, list[Sample]] = defaultdict(list)
-    for sample in everything:
-        if sample.arm == "variant":
-            variants[sample.name].append(sample)
-    baseline = _by_request(controls)
-    return Consistency(
-        requests=len({(sample.conversation, sample.exchange) for sample in everything}),
-        conversations=len({sample.conversation for sample in everything}),
-        failed=sum(bool(sample.failure) for sample in everything),
-        tokens=sum(sample.usage.total_tokens for sample in everything),
-        control=_group(controls),
-        perturbers={name: _effect(variants[name], baseline) for name in sorted(variants)},
-    )
-
-
-def _effect(samples: Sequence[Sample], baseline: Mapping[_RequestKey, list[Sample]]) -> Effect:
-    expect = samples[0].expect
-    answers = _by_request(sample for sample in samples if sample.expect == "same")
-    paired = [key for key in answers if key in baseline]
-    # Each request counts once, so an arm that lost samples on some requests isn't biased.
-    differences = [
-        (key[0], _flip_share(answers[key]) - _flip_share(baseline[key])) for key in paired
+    whole, *parts = slices(list(samples))
+    comparisons, tests = compare_arms([whole, *parts])
+    compared = {(c.dimension, c.value, c.arm, c.name): c for c in comparisons}
+    by: dict[str, dict[str, Consistency]] = {dimension: {} for dimension in DIMENSIONS}
+    for part in parts:
+        by[part.dimension][part.value] = _measure(part, compared)
+    # A slice that repeats the whole's comparison is no second claim.
+    claims = [
+        c
+        for c in comparisons
+        if c.claimed and (not c.dimension or c.excess != compared["", "", c.arm, c.name].excess)
     ]
-    met = None
-    if expect in ("ask", "abstain"):
-        # Where the reference was text already, a text reply shows nothing.
-        met = _rate((s for s in samples if s.tool), lambda s: s.error == "wrong_mode")
-    return Effect(
-        expect=expect,
-        variants=_group(samples),
-        excess=clustered_mean(_clusters(differences)),
-        control=_rate((sample for key in paired for sample in baseline[key]), _flipped),
-        paired_requests=len(paired),
-        distractor_picks=_rate(samples, lambda sample: sample.picked_distractor),
-        met=met,
+    claims.sort(key=lambda claim: (-claim.excess.ci[0], claim.name))
+    return replace(_measure(whole, compared), by=by, claims=claims, tests=tests)
+
+
+def _measure(part: Slice, compared: _Compared) -> Consistency:
+    groups: defaultdict[tuple[Arm, str], list[Sample]] = defaultdict(list)
+    for sample in part.samples:
+        if part.parameter is None or sample.expect == "same":
+            groups[sample.arm, sample.name].append(sample)
+    answers = part.answers()
+    baseline = answers["control", ""]
+
+    def effect(arm: Arm, name: str) -> Effect:
+        samples = groups[arm, name]
+        paired = (each for request in answers[arm, name] for each in baseline.get(request, ()))
+        expect = samples[0].expect
+        judged = (sample for sample in samples if _met(sample) is not None)
+        return Effect(
+            expect=expect,
+            variants=_group(samples, part),
+            comparison=compared.get((part.dimension, part.value, arm, name)),
+            control=_rate(paired, part.flipped),
+            distractor_picks=_rate(samples, lambda sample: sample.picked_distractor),
+            met=None if expect in ("same", None) else _rate(judged, lambda s: bool(_met(s))),
+        )
+
+    names = sorted(groups)
+    return Consistency(
+        requests=len({(sample.conversation, sample.exchange) for sample in part.samples}),
+        conversations=len({sample.conversation for sample in part.samples}),
+        failed=sum(bool(sample.failure) for sample in part.samples),
+        tokens=sum(sample.usage.total_tokens for sample in part.samples),
+        control=_group(groups["control", ""], part),
+        perturbers={name: effect(arm, name) for arm, name in names if arm == "variant"},
+        candidates={name: effect(arm, name) for arm, name in names if arm == "candidate"},
+        agree=agree_k(baseline.values()) if part.parameter is None else {},
     )
 
 
-def _group(samples: Sequence[Sample]) -> Group:
-    errors = Counter(str(s.error) for s in samples if s.error and not s.failure)
+def _met(sample: Sample) -> bool | None:
+    if sample.expect not in ("ask", "abstain"):
+        return sample.did_both
+    # Where the reference was text already, a text reply shows nothing.
+    return sample.error == "wrong_mode" if sample.tool else None
+
+
+def _group(samples: Sequence[Sample], part: Slice) -> Group:
+    errors = Counter(str(s.error) for s in samples if not s.failure and part.flipped(s))
     failures = Counter(sample.failure for sample in samples if sample.failure)
     return Group(
-        _rate(samples, _flipped),
+        _rate(samples, part.flipped),
         dict(errors.most_common()),
         dict(failures.most_common()),
         sum(sample.usage.total_tokens for sample in samples),
@@ -179,36 +216,4 @@ def _group(samples: Sequence[Sample]) -> Group:
 
 
 def _rate(samples: Iterable[Sample], counts: Callable[[Sample], bool]) -> Rate:
-    seen = [(sample.conversation, counts(sample)) for sample in samples if not sample.failure]
-    estimate = clustered_mean(_clusters(seen), lowest=0.0)
-    if estimate is None:
-        return Rate(0, 0, 0, None)
-    return Rate(sum(hit for _, hit in seen), len(seen), estimate.clusters, estimate.ci)
-
-
-def _by_request(samples: Iterable[Sample]) -> dict[_RequestKey, list[Sample]]:
-    answers: dict[_RequestKey, list[Sample]] = {}
-    for sample in samples:
-        if not sample.failure:
-            answers.setdefault((sample.conversation, sample.exchange), []).append(sample)
-    return answers
-
-
-def _clusters(values: Iterable[tuple[str, float]]) -> Iterable[Cluster]:
-    clusters: dict[str, Cluster] = {}
-    for conversation, value in values:
-        total, size = clusters.get(conversation, (0.0, 0))
-        clusters[conversation] = total + value, size + 1
-    return clusters.values()
-
-
-def _flipped(sample: Sample) -> bool:
-    return sample.error is not None
-
-
-def _flip_share(samples: Sequence[Sample]) -> float:
-    return sum(map(_flipped, samples)) / len(samples)
-
-
-def _listed(interval: Interval | None) -> list[float] | None:
-    return list(interval) if interval else None
+    return rate_of((each.conversation, counts(each)) for each in samples if not each.failure)

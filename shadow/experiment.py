@@ -1,7 +1,9 @@
 """The experiment for one request: controls and variants, each compared with a reference.
 
 Live shadows and offline runs share it. They differ in where the reference comes from, and in the
-`Model` that they pass, which is the place for pacing, retries and budgets.
+`Model` that they pass, which is the place for pacing, retries and budgets. Both send a
+candidate's question to `open_candidate`'s model, if there is one, and pass each request's samples
+through `with_camps`, without which agree^k stops at k = 2.
 """
 
 from collections.abc import Sequence
@@ -13,8 +15,10 @@ from ..perturbers.profiles import ChaosSettings
 from ..upstream.errors import Model, UpstreamError
 from ..wire import Decision, Reply, Request
 from ..wire.jsonio import omit
+from .candidate import why_no_candidate
 from .compare import compare
-from .sample import Arm, Sample
+from .sample import Arm, Sample, turn_of
+from .union import does_both
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,10 +63,12 @@ class Experiment:
         repeats: int = 1,
         chaos: ChaosSettings | None = None,
         writer: Writer | None = None,
+        candidate_model: str | None = None,
     ) -> None:
         if repeats < 1:
             raise ValueError(f"repeats must be at least 1, not {repeats}")
         self._repeats = repeats
+        self._candidate = candidate_model
         self._shakers = {
             name: Shaker([name], seed, options={name: omit(own, "probability")}, writer=writer)
             for name, own in (chaos or ChaosSettings()).resolve(names).items()
@@ -87,6 +93,11 @@ class Experiment:
                 skipped.append(f"{name}: would edit what signed reasoning is bound to")
             else:
                 questions.append(Question("variant", name, shaken))
+        if self._candidate and (reason := why_no_candidate(request)):
+            skipped.append(f"candidate: {reason}")
+        elif self._candidate:
+            other = Shaken(plain.with_fields(model=self._candidate))
+            questions.append(Question("candidate", self._candidate, other))
         # The arms take turns, so that drift at the provider touches them alike.
         return Plan(tuple(questions) * self._repeats, tuple(skipped))
 
@@ -109,9 +120,9 @@ async def ask(subject: Subject, question: Question, model: Model) -> Sample:
         subject.conversation,
         question.arm,
         question.name,
-        model=shaken.request.model,
-        tool=reference.calls[0].name if reference.calls else "",
-        turn=sum(message.role == "assistant" for message in subject.request.messages),
+        model=subject.request.model,
+        tool=" + ".join(sorted({call.name for call in reference.calls})),
+        turn=turn_of(subject.request),
         expect=shaken.expect,
         request=shaken.request if question.arm == "variant" else None,
     )
@@ -130,7 +141,16 @@ async def ask(subject: Subject, question: Question, model: Model) -> Sample:
         picked_distractor=any(call.name in shaken.distractors for call in reply.decision.calls),
         usage=reply.usage,
         decision=decision,
+        did_both=_did_both(subject, shaken, decision),
     )
+
+
+def _did_both(subject: Subject, shaken: Shaken, decision: Decision) -> bool | None:
+    request, reference = subject.request, subject.reference
+    # One reply can't show it if the first task got no call, or calls must come one at a time.
+    if not (shaken.added and reference.calls and request.tool_choice.parallel):
+        return None
+    return does_both(reference, shaken.added, decision, request.tools)
 
 
 def is_undecided(decision: Decision) -> bool:

@@ -12,6 +12,7 @@ from ..perturbers.profiles import ChaosSettings
 from ..upstream.errors import Model, UpstreamError
 from ..wire import Decision, Reply, Request
 from ..wire.jsonio import digest
+from .agreement import with_camps
 from .budget import Budget
 from .experiment import Experiment, Subject, ask, is_undecided, why_no_experiment
 from .pacing import Pacer
@@ -31,7 +32,8 @@ class Shadows:
 
     `on_samples` gets each request's samples together. `count` gets a kind and a reason for all
     that was dropped or skipped. While `busy()` is true, no shadow request starts. A bad name in
-    `shadow_with` raises `ValueError` here.
+    `shadow_with` raises `ValueError` here. `candidate` is the candidate's model, where it has its
+    own URL.
     """
 
     def __init__(
@@ -44,6 +46,7 @@ class Shadows:
         busy: Callable[[], bool] = lambda: False,
         chaos: ChaosSettings | None = None,
         writer: Writer | None = None,
+        candidate: Model | None = None,
     ) -> None:
         self._settings = settings
         self._seed = seed
@@ -55,9 +58,12 @@ class Shadows:
             repeats=settings.shadow_repeats,
             chaos=chaos,
             writer=writer,
+            candidate_model=settings.candidate_model,
         )
         self._budget = Budget(settings.shadow_budget, settings.shadow_budget_period_s)
         self._pacer = Pacer(busy)
+        # Another URL has another quota, so it backs off on its own.
+        self._candidate = candidate and partial(Pacer(busy).ask, partial(self._charged, candidate))
         self._queue: deque[tuple[Subject, Model]] = deque()
         self._workers: set[asyncio.Task[None]] = set()
 
@@ -152,12 +158,13 @@ class Shadows:
                 if self._budget.left <= 0:  # the estimates were too low
                     self._count(SKIPPED, _NO_BUDGET)
                     break
-                samples.append(await ask(subject, question, paced))
+                own = self._candidate if question.arm == "candidate" else None
+                samples.append(await ask(subject, question, own or paced))
                 self._budget.release(holds.pop(0))
         finally:
             self._budget.release(sum(holds))
             if samples:
-                self._deliver(samples)
+                self._deliver(subject, samples)
 
     async def _charged(self, model: Model, request: Request) -> Reply:
         try:
@@ -170,10 +177,10 @@ class Shadows:
         self._budget.charge(request, reply)
         return reply
 
-    def _deliver(self, samples: Sequence[Sample]) -> None:
+    def _deliver(self, subject: Subject, samples: Sequence[Sample]) -> None:
         # Contained here, as an error raised during a cancellation would take its place.
         try:
-            self._on_samples(samples)
+            self._on_samples(with_camps(samples, subject.request.tools))
         except Exception as error:
             self._crashed(error)
 

@@ -1,6 +1,7 @@
 """One extra answer from the model, and how it compared with the reference."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Literal, TypeAlias
 
 from ..perturbers.shaken import Expect
@@ -17,10 +18,14 @@ class Sample:
     """A control, a variant or a candidate's answer to the request of one exchange.
 
     `conversation` is the cluster for statistics. `name` is the perturber or the candidate model,
-    and empty for a control. `tool` is the reference's first call, empty for a text reply, and
-    `turn` counts the model's replies before this one. `error` is the class of the difference from
-    the reference, `None` where they agree. Where `failure` is set there was no answer to compare.
-    `request` is what a variant sent.
+    and empty for a control. `model`, `tool` and `turn` are the same in every arm: the agent's
+    model, what the reference called (several tools are joined by ` + `, and a text reply has none)
+    and `turn_of` the request. `error` is the class of the difference from the reference, `None`
+    where they agree. Where `failure` is set there was no answer to compare. `request` is what a
+    variant sent.
+
+    Controls with the same `camp` agree with each other, and those of camp 0 with the reference.
+    `did_both` says whether a `union` was met, where that can be judged.
     """
 
     exchange: str
@@ -38,3 +43,14 @@ class Sample:
     usage: Usage = Usage()
     decision: Decision | None = None
     request: Request | None = None
+    camp: int | None = None
+    did_both: bool | None = None
+
+
+def turn_of(request: Request) -> int:
+    """How many replies of the model came before, or -1 where the provider holds the history."""
+    if request.partial_history:
+        return -1
+    roles = [message.role for message in request.messages if message.role != "other"]
+    # One reply can be several entries: its text, and each of its calls.
+    return sum(role == "assistant" != before for before, role in pairwise(["", *roles]))

@@ -1,8 +1,8 @@
 """The shadow keys of toolshake.yaml."""
 
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 
 def _names(value: object) -> object:
@@ -43,3 +43,21 @@ class ShadowSettings(BaseModel):
     shadow_concurrency: Annotated[int, _Number] = Field(
         default=2, ge=1, le=1024, description="How many shadow requests may be open at once."
     )
+    candidate_model: str | None = Field(
+        default=None, description="Another model, to be compared with the agent's."
+    )
+    candidate_url: str | None = Field(
+        default=None,
+        description="The candidate's base URL. Without it, the agent's upstream and key are used.",
+    )
+    candidate_key_env: str | None = Field(
+        default=None, description="The variable that holds the key for `candidate_url`."
+    )
+
+    @model_validator(mode="after")
+    def _has_a_whole_candidate(self) -> Self:
+        if self.candidate_key_env and not self.candidate_url:
+            raise ValueError("the candidate's key goes only to its own URL: give --candidate-url")
+        if self.candidate_url and not self.candidate_model:
+            raise ValueError("the candidate has a URL but no name: give --candidate-model")
+        return self
