@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from ..suites.trials.plan import CLEAN, DEFAULT_K, MAX_K, Trial, plan, read_arms
+from ..suites.trials.plan import CLEAN, DEFAULT_K, DEFAULT_TIMEOUT_S, MAX_K, Trial, plan, read_arms
 from .output import FINDINGS, fail, print_json
 
 if TYPE_CHECKING:
@@ -58,7 +58,7 @@ def run(
     parallel: Annotated[int, Option(min=1, max=256, help="Trials that run at once.")] = 1,
     timeout: Annotated[
         float, Option(metavar="SECONDS", help="A trial that takes longer is ended, and fails.")
-    ] = 600,
+    ] = DEFAULT_TIMEOUT_S,
     forgive_picks: Annotated[
         bool, Option("--forgive-picks", help="Don't fail a trial because a distractor was taken.")
     ] = False,
@@ -123,9 +123,10 @@ def run(
             if junit:
                 _check_writable(junit)
             runner = Runner(rig, command, timeout, parallel, forgive_picks, show_output)
-            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-                if signal.getsignal(number) != signal.SIG_IGN or number != signal.SIGHUP:  # nohup
-                    signal.signal(number, stop)
+            signal.signal(signal.SIGINT, stop)
+            signal.signal(signal.SIGTERM, stop)
+            if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup
+                signal.signal(signal.SIGHUP, stop)
             results = runner.run(trials, print_progress)
     except (ListenError, StoreError, InputError, StartError, ValueError) as error:
         fail(error)

@@ -9,7 +9,7 @@ from ..suites.trials.report import Report
 from ..suites.trials.results import Arm, Result
 from .output import stderr, stdout
 
-_OUTPUTS_SHOWN = 3  # for each arm
+_WHOLE_TAILS = 3  # for each arm; later failures show their last two lines
 
 
 def print_progress(result: Result) -> None:
@@ -49,15 +49,20 @@ def print_verdict(report: Report) -> None:
 
 
 def _failures(report: Report, arm: Arm) -> None:
-    for at, result in enumerate(arm.failures):
-        _say(f"\n{result.trial}: {result.cause}", "bold red")
+    shown: dict[str, int] = {}
+    for result in arm.failures:
+        _say(f"{result.trial}: {result.cause}", "bold red")
         for label, line in report.explain(result):
             _say(f"  {label:<9}{line}")
-        if at < _OUTPUTS_SHOWN:
-            for line in result.exit.output.splitlines():
+        output = result.exit.output
+        if output in shown:
+            _say(f"  output   as in trial {shown[output]}")
+        elif output:
+            shown[output] = result.trial.number
+            lines = output.splitlines()
+            for line in lines if len(shown) <= _WHOLE_TAILS else lines[-2:]:
                 _say(f"  | {line.expandtabs()[:400]}", "dim")
-    if any(result.exit.output for result in arm.failures[_OUTPUTS_SHOWN:]):
-        _say(f"\nThe output of the later failures in {arm.name} is in --json and --junit.", "dim")
+        stdout.print()
 
 
 def _figures(report: Report) -> Table:
@@ -78,6 +83,4 @@ def _figures(report: Report) -> Table:
 
 
 def _say(line: str, style: str | None = None) -> None:
-    if line.startswith("\n"):
-        stdout.print()
-    stdout.print(printable(line.removeprefix("\n"), 100_000), style=style, soft_wrap=True)
+    stdout.print(printable(line, len(line)), style=style, soft_wrap=True)

@@ -5,7 +5,7 @@ imported only once a test asks for it.
 """
 
 from collections.abc import Generator
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import pytest
 
@@ -78,7 +78,7 @@ def pytest_runtest_makereport(
 
 def pytest_terminal_summary(terminalreporter: "pytest.TerminalReporter") -> None:
     reports = [report for group in terminalreporter.stats.values() for report in group]
-    notes = [vars(r)["toolshake"] for r in reports if "toolshake" in getattr(r, "__dict__", ())]
+    notes: list[Any] = [note for report in reports if (note := getattr(report, "toolshake", None))]
     if notes:
         from .pytest_summary import summary
 

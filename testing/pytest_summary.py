@@ -15,7 +15,8 @@ def summary(notes: Sequence[Obj]) -> Iterator[str]:
     """`notes` are those that `Running.annotate` left on the reports."""
     tests: defaultdict[str, list[Result]] = defaultdict(list)
     for note in notes:
-        trial = Trial(**{**note["trial"], "chaos": tuple(note["trial"]["chaos"])})
+        chaos, number, seed = note["trial"]
+        trial = Trial(tuple(chaos), number, seed)
         # A pick that was not forgiven has failed the test already.
         ended = Exit(0 if note["passed"] else 1)
         result = Result(trial, ended, Traffic(**note["traffic"]), forgive_picks=True)

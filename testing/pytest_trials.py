@@ -4,7 +4,7 @@ import os
 import re
 import shlex
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, astuple, dataclass
 from typing import Any
 
 import pytest
@@ -40,7 +40,7 @@ class Running:
         trial, traffic = self.live.trial, self.live.traffic
         vars(report)["toolshake"] = {
             "test": self._test_name(),
-            "trial": asdict(trial),
+            "trial": astuple(trial),
             "traffic": asdict(traffic),
             "passed": call.excinfo is None and not report.skipped,
         }
@@ -62,7 +62,8 @@ class Running:
 
     def _repeat(self) -> str:
         config = self.item.config
-        words = ["pytest", config.cwd_relative_nodeid(self.item.nodeid)]
+        file = os.path.relpath(self.item.path, config.invocation_params.dir)
+        words = ["pytest", f"{file}::{self.item.nodeid.partition('::')[2]}"]
         for key in ("k", "seed", "upstream"):
             value = config.getoption(f"toolshake_{key}")
             if value is not None:

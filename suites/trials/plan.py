@@ -8,6 +8,7 @@ Chaos: TypeAlias = tuple[str, ...]
 
 CLEAN: Chaos = ()
 DEFAULT_K = 8
+DEFAULT_TIMEOUT_S = 600.0
 MAX_K = 10_000
 
 
@@ -35,7 +36,7 @@ def read_arms(lists: Iterable[str]) -> list[Chaos]:
     """One arm for each comma list of perturbers and profiles. Raises `ValueError`."""
     arms: list[Chaos] = []
     for text in lists:
-        names = tuple(dict.fromkeys(filter(None, map(str.strip, text.split(",")))))
+        names = tuple(dict.fromkeys(name.strip() for name in text.split(",") if name.strip()))
         if not names:
             raise ValueError(f"the chaos {text!r} names no perturber or profile")
         arms.append(names)

@@ -5,22 +5,23 @@ from collections.abc import Callable, Mapping
 from typing import Any
 from urllib.parse import urlsplit
 
-from ...wire.jsonio import as_list
-from .plan import Trial
+from .plan import DEFAULT_TIMEOUT_S, Trial
 
 _URLS = ("upstream", "writer_url")
 # The flags that bear on how a trial ends. Those on the report or on other trials are left out.
-_KEPT = ("config", "rules", "mode", "now", "chaos_tools", "writer_model", "timeout")
+_KEPT = ("config", "mode", "now", "chaos_tools", "writer_model")
 
 
 def repeater(flags: Mapping[str, Any]) -> Callable[[Trial], str]:
     """`flags` are the run's own, by their Python names, with the `command`."""
     words = ["toolshake", "run"]
     for name in (*_URLS, *_KEPT):
-        given: Any = flags.get(name)
-        values: list[Any] = [*given] if type(given) is tuple else as_list(given)
-        for value in values or ([] if given in (None, (), []) else [given]):
-            words += ["--" + name.replace("_", "-"), _word(name, str(value))]
+        if flags.get(name):
+            words += ["--" + name.replace("_", "-"), _word(name, str(flags[name]))]
+    for source in flags.get("rules") or ():
+        words += ["--rules", _quote(source)]
+    if flags["timeout"] != DEFAULT_TIMEOUT_S:
+        words += ["--timeout", str(flags["timeout"])]
     if flags.get("forgive_picks"):
         words.append("--forgive-picks")
     command = " ".join(map(_quote, flags["command"]))

@@ -23,7 +23,7 @@ class Runner:
     _stopped: bool = False
 
     def stop(self) -> None:
-        """End the running trials, which then don't count. Takes no lock, so a signal may call it."""
+        """End the running trials, which then don't count. Safe in a signal handler."""
         self._stopped = True
 
     def run(self, trials: Sequence[Trial], on_result: Callable[[Result], None]) -> list[Result]:

@@ -7,14 +7,15 @@ from typing import Self
 
 from ...store.record import Exchange
 
-_FAULTS = frozenset({"rate-limit", "server-error", "cut-stream"})
+# These answer in the upstream's place.
+_STOPPED_BY = frozenset({"rate-limit", "server-error"})
 
 
 @dataclass(frozen=True, slots=True)
 class Traffic:
     """A digest that holds no conversation, so that a long run stays small.
 
-    `upstream_error` is set where the last exchange failed at the real upstream, and not by chaos.
+    `upstream_error` is set where the last request that was sent on to the real upstream failed.
     """
 
     exchanges: int = 0
@@ -29,6 +30,7 @@ class Traffic:
     @classmethod
     def of(cls, exchanges: Sequence[Exchange]) -> Self:
         attempts = [attempt for record in exchanges for attempt in record.attempts]
+        sent = [record for record in exchanges if _STOPPED_BY.isdisjoint(record.applied)]
         return cls(
             exchanges=len(exchanges),
             calls=sum(len(record.delivered.calls) for record in exchanges if record.delivered),
@@ -37,7 +39,7 @@ class Traffic:
             applied=tuple(dict.fromkeys(name for record in exchanges for name in record.applied)),
             picked=tuple(dict.fromkeys(name for attempt in attempts for name in attempt.picked)),
             findings=dict(Counter(f.rule for attempt in attempts for f in attempt.findings)),
-            upstream_error=_upstream_error(exchanges[-1]) if exchanges else "",
+            upstream_error=_upstream_error(sent[-1]) if sent else "",
         )
 
     @property
@@ -47,8 +49,7 @@ class Traffic:
 
 def _upstream_error(record: Exchange) -> str:
     """A 400 is left out: that is about the request, which the agent or the chaos wrote."""
-    down = record.status >= 500 or record.status in (401, 403, 404, 408, 429)
-    broke_off = record.status == 200 and record.error and not record.error.startswith("the agent")
-    if (down or broke_off) and _FAULTS.isdisjoint(record.applied):
+    if record.status >= 500 or record.status in (401, 403, 404, 408, 429):
         return record.error or f"status {record.status}"
-    return ""
+    ours = "cut-stream" in record.applied or record.error.startswith("the agent")
+    return record.error if record.status == 200 and not ours else ""

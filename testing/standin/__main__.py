@@ -1,4 +1,4 @@
-"""`python -m toolshake.testing.standin`: the stand-in as a server, for trying things with no key."""
+"""`python -m toolshake.testing.standin`: the stand-in as a server, to try things with no key."""
 
 from typing import Annotated
 
