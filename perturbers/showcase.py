@@ -92,7 +92,7 @@ async def exhibit(
             shaker = Shaker([name], seed, options=own, writer=writer if needs_writer else None)
         except ValueError as error:
             return replace(shown, note=str(error))
-        request = CHAT.new_request("model", messages, _TOOLS)
+        request = CHAT.new_request("model", messages, _TOOLS, stream=True)
         reference = Decision((call,)) if call else None
         shaken = await shaker.shake(request, request.opening, reference=reference)
         if shaken.applied:

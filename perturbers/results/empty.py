@@ -21,7 +21,7 @@ def _empty(result: Result, rng: Random, _strength: float) -> list[str] | None:
     if value is None:
         text = rng.choice(["null", "None", NO_OUTPUT])
     else:
-        emptied = _no_matches(as_obj(value)) if as_obj(value) else []
+        emptied: object = _no_matches(as_obj(value)) if as_obj(value) else []
         if not value or emptied == value:
             return None
         text = json.dumps(emptied) if emptied or as_list(value) else rng.choice(["{}", "null"])

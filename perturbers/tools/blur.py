@@ -31,9 +31,9 @@ _FACTS = word_set("""
     maximum minimum limit limited range positive negative zero exactly each measured expressed
     specify options values allowed valid supported including includes include excluding
     seconds minutes hours days weeks months years cents dollars meters metres miles degrees
-    local language order sorted
+    local language order sorted along also plus fee fees cost charge charged additional
 """)
-_FILLER = re.compile(r"\b(an?|the) (?:specific|specified|given|particular|certain|desired) (\w)")
+_FILLER = re.compile(r"\b(an?) (?:specific|specified|given|particular) (?!and |or )(\w)")
 _VERB = re.compile(
     r"(?:This (?:function|tool) )?(?:retrieve|fetch|calculate|compute|determine|obtain|look)(s|es)?"
     r"(?:(?<=look) up|(?<=looks) up|(?<!look)(?<!looks))(?= (?:the|a|an|all) )",
@@ -45,11 +45,18 @@ _INPUTS = re.compile(
     r"|by (?:its|their|providing|specifying)|(?:for|in|at|within) (?:a|the) (?:specifi\w+|given))\b"
 )
 _CLAUSE = re.compile(
-    r",? (?:(?:for|of|in|on|at) which|that|which|where|whose|you want|used|being"
+    r",? (?:(?:for|of|in|on|at|to|by|from|with|within|under|over) which"
+    r"|that|which|where|whose|you want|used|being"
     r"|to (?:be|get|search|find|retrieve|calculate|fetch|check|look|filter))\b"
 )
 _OWNER = re.compile(r" (?:of|for) (?:the|a|an) ")
-_DANGLING = re.compile(r"\b(?:and|or|of|for|to|the|an?|is|are|be|by|with|in|on|used|based)$")
+# A sentence can't end on a link or a participle, nor inside a clause that has begun.
+_UNFINISHED = re.compile(
+    r"\b(?:and|or|of|for|to|the|an?|by|with|in|on|from|at|\w{3,}ing|\w{2,}[^e]ed|found|held)$"
+    r"|\b(?:is|are|be|that|which|who|whose|where|when|how|what|and then)\b"
+)
+# These say nothing without their owner: "the name of the hotel".
+_GENERIC = topics("name id identifier type number value key title code address size count amount")
 
 _blurred = Memo[list[tuple[str, object]]](256)
 
@@ -100,10 +107,10 @@ def _of_tool(tool: Tool, verb: str) -> str:
 
 
 def _without_filler(found: re.Match[str]) -> str:
-    article, letter = found[1], found[2]
-    if article != "the" and letter not in "bcdfgjklmnpqrstvwyzaei":
+    letter = found[2]
+    if letter not in "bcdfgjklmnpqrstvwyzaei":
         return found[0]  # only the sound tells "a user" from "an order" and "an hour"
-    return f"{article if article == 'the' else 'an' if letter in 'aei' else 'a'} {letter}"
+    return f"{'an' if letter in 'aei' else 'a'} {letter}"
 
 
 def _of_parameter(drop: bool, text: str, name: str, siblings: Obj) -> str:
@@ -117,24 +124,31 @@ def _of_parameter(drop: bool, text: str, name: str, siblings: Obj) -> str:
     ):
         head = first[: found.start()]
         # The name must bear the description out, and no sibling may start the same way.
-        telling = own and (own <= topics(head) if found.re is _OWNER else own & topics(head))
+        telling = _bears_out(own, head, others, owner=found.re is _OWNER)
         unique = not any(other.startswith(head) for other in others)
         if telling and unique and (cut := _cut(first, found.start())) != first:
             first = cut
+            break
+        if found.re is _CLAUSE:
             break
     if drop and not rest and not _has_fact(first) and own and topics(first) <= own:
         return ""
     return " ".join([first, *rest])
 
 
+def _bears_out(own: frozenset[str], head: str, others: Sequence[str], *, owner: bool) -> bool:
+    """Whether the start of a description says what the name, with the topics `own`, says."""
+    said = topics(head)
+    if owner:
+        return own <= said and bool(own - _GENERIC) and not re.search(r" (?:or|and) ", head)
+    # "The currency" won't do for `target_currency` beside another currency.
+    return bool(own & said) and (own <= said or not any(said <= topics(one) for one in others))
+
+
 def _cut(sentence: str, at: int) -> str:
     head, tail = sentence[:at], sentence[at:]
-    whole = " " in head and not _DANGLING.search(head) and head.count("(") == head.count(")")
-    if (
-        not whole
-        or _has_fact(tail)
-        or re.search(r"\b(?:is|are|and (?:then|returns?))\b", head + " ")
-    ):
+    whole = " " in head and not _UNFINISHED.search(head) and head.count("(") == head.count(")")
+    if not whole or _has_fact(tail):
         return sentence
     return head + ("." if tail.endswith(".") else "")
 

@@ -4,15 +4,16 @@ from collections.abc import Sequence
 
 from ...wire import Request, Tool
 from ..contract import Change, Draw, Perturber, Skip
+from ..text.vocabulary import word_set
 from .distractors import from_tables
 from .toolkit.naming import split_words
 from .toolkit.opening import first_request
 from .toolkit.similarity import fit, is_duplicate, relatedness, topics
 
 # Tools that are a fair way out of any request.
-_CATCH_ALL = frozenset(
-    ["human", "escalate", "handoff", "think", "web", "internet", "browser", "google", "bash", "shell", "python", "sql"]
-)
+_CATCH_ALL = word_set("""
+    human escalate handoff think web internet browser google bash shell python sql
+""")
 _CLEAR_FIT = 0.2
 _STAND_INS = 2
 _LAST_RESORT = Tool(

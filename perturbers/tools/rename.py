@@ -67,7 +67,7 @@ def _words(texts: Iterable[str]) -> set[str]:
 
 
 def _with_mentions(tool: Tool, names: Mapping[str, str]) -> Tool:
-    schema = with_descriptions(tool.schema, lambda text, *_: _reword(text, names))
+    schema = with_descriptions(tool.schema, lambda text, _name, _siblings: _reword(text, names))
     return replace(tool, description=_reword(tool.description, names), schema=schema)
 
 

@@ -51,17 +51,17 @@ def aliases(tools: Sequence[Tool], rng: Random, strength: float) -> dict[str, st
     prefix = [rng.choice(_PREFIXES)]
     one_word = all(len(_BOUNDARY.split(tool.name)) == 1 for tool in tools)
     if strength <= 2 / 3:
-        style, prefix = ("", prefix) if one_word or rng.random() < 0.35 else (style, [])
+        style, prefix = (usual, prefix) if one_word or rng.random() < 0.35 else (style, [])
     synonyms = {verb: rng.choice(others) for verb, others in _SYNONYMS.items()}
     names: dict[str, str] = {}
-    for tool, own in zip(tools, styles, strict=True):
+    for tool in tools:
         # An MCP server's prefix is the client's doing, and stays.
         server, mark, rest = tool.name.rpartition("__")
         words = [word.lower() for word in _BOUNDARY.split(rest) if word]
         if strength > 1 / 3:
             words = _reworded(tool, words, synonyms)
         lead = [] if words[:1] == prefix else prefix
-        name = server + mark + _write([*lead, *words], style or own)
+        name = server + mark + _write([*lead, *words], style)
         if words and name != tool.name and VALID_NAME.fullmatch(name):
             names[tool.name] = name
     return names

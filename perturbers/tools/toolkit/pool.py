@@ -8,7 +8,7 @@ from jsonschema.validators import validator_for
 
 from ....rules.files import InputError, read_json_values
 from ....rules.wording import clip, quote
-from ....wire import Tool
+from ....wire import Obj, Tool
 from ....wire.jsonio import as_list, as_obj, as_text
 from .naming import VALID_NAME
 from .similarity import relatedness
@@ -49,7 +49,8 @@ def read_tool(entry: object) -> Tool:
         raise ValueError(f"expected a tool with a name, found {quote(entry)}")
     if not VALID_NAME.fullmatch(name):
         raise ValueError(f"the name {quote(name)} must be 1 to 64 letters, digits, _ or -")
-    given = next((fields[key] for key in _SCHEMA_KEYS if fields.get(key)), {"properties": {}})
+    blank: Obj = {"properties": {}}
+    given = next((fields[key] for key in _SCHEMA_KEYS if fields.get(key)), blank)
     schema = {"type": "object", **as_obj(given)}
     if not as_obj(given) or schema["type"] != "object":
         raise ValueError(f'the schema of {name} must have the type "object"')

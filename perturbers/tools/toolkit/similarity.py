@@ -10,7 +10,7 @@ from ...text.vocabulary import word_set
 from .naming import KINDS, read_name, singular, split_words
 
 # Calibrated on BFCL: see tests/perturbers/tools/test_similarity.py.
-DUPLICATE = 0.4
+DUPLICATE = 0.35
 
 _STEM_CHARS = 6
 _READ_CHARS = 300

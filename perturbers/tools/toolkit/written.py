@@ -63,9 +63,8 @@ async def write_tools(
 async def _ask(writer: Writer, instruction: str, text: str, seed: int) -> str:
     try:
         return (await writer.write(instruction, text, seed=seed))[:_MAX_ANSWER_CHARS]
-    except UpstreamError as error:
-        log.warning("the writer failed", perturber="distractors", error=str(error)[:200])
-        return ""
+    except UpstreamError:
+        return ""  # the writer has logged why
 
 
 def _tool_in(answer: str) -> Tool | None:
