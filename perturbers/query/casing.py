@@ -71,7 +71,7 @@ def _recase(draft: Draft) -> None:
     words = sorted({*draft.passage.words, *openers}, key=lambda word: word.start)
     # Most people only leave capitals out. Strength makes the louder habits more common.
     louder = (_stress, _hold_shift, _caps_lock)
-    habit = int(draft.habit / draft.strength * len(louder))
+    habit = int(draft.habit / draft.strength * (len(louder) + 1))
     for style in (*louder[habit : habit + 1], _lower, _stress, _caps_lock, _capitalise):
         if not draft.changed:
             style(draft, words)

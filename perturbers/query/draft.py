@@ -1,5 +1,8 @@
 """A message under edit. Patterns are matched on its masked twin, so they never see a quotation."""
 
+# The stubs of `regex` leave a parameter untyped.
+# pyright: reportUnknownMemberType=false
+
 from collections.abc import Callable
 from functools import cache
 from random import Random
@@ -73,7 +76,10 @@ class Draft:
 
     def drop_last_stop(self) -> None:
         if self.passage.whole:
-            self.reword_all(rf"(?<=[a-z]{{3}}|\d|[A-Z]{{2}}|{HIDDEN})(?<!etc)\.\s*\Z", "")
+            self.reword_all(
+                rf"(?<=[a-z]{{2}}|\d[a-zA-Z%]?|[A-Z]{{2}}|{HIDDEN})(?<!\b(?:etc|[A-Z][a-z]{{1,2}}))\.\s*\Z",
+                "",
+            )
 
 
 def rewrite_drafts(request: Request, draw: Draw, edit: Callable[[Draft], None]) -> Change | Skip:

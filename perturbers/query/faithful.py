@@ -1,5 +1,8 @@
 """Whether a model's rewrite still asks for the same. A doubt rejects it."""
 
+# The stubs of `regex` leave a parameter untyped.
+# pyright: reportUnknownMemberType=false
+
 from collections.abc import Iterable
 
 import regex

@@ -1,8 +1,11 @@
 """Words that add nothing: roundabout courtesy, apologies and thanks.
 
-No phrase holds a fact, a time, a hurry, a condition, a yes or a no, since a tool may have a parameter
-for it. None is a greeting, since a message is changed without regard to its turn.
+No phrase holds a fact, a time, a hurry, a condition, a yes or a no, since a tool or a rule may
+read it. None is a greeting, since a message is changed without regard to its turn.
 """
+
+# The stubs of `regex` leave a parameter untyped.
+# pyright: reportUnknownMemberType=false
 
 from functools import partial
 
@@ -41,7 +44,7 @@ _ROUNDABOUT = (
     (
         rf"{START}(?!{ASKING}){QUESTION}",
         "I was just wondering, {0}",
-        "just out of interest, {0}",
+        "I have a question for you, {0}",
         "here's what I'm wondering, {0}",
         "I've been meaning to ask, {0}",
         "help me out here, {0}",

@@ -4,6 +4,9 @@ Their rephrasings often respelled a value, which then counted against the model.
 that might be a value must survive, so the framing and the order are what changes.
 """
 
+# The stubs of `regex` leave a parameter untyped.
+# pyright: reportUnknownMemberType=false
+
 from functools import partial
 
 import regex
@@ -13,7 +16,7 @@ from ..text import Passage, vocabulary
 from ..text.verbatim import HIDDEN
 from ..text.vocabulary import word_set
 from .faithful import NEGATION, literal_values, stands
-from .phrases import OPENING, VERB, VERBS, WANTING, any_of
+from .phrases import ASKING, OPENING, VERB, VERBS, WANTING, any_of
 from .rewriting import Job, rewrite_with_writer
 
 _FREE = (
@@ -23,7 +26,9 @@ _FREE = (
     | word_set("any as at by from in into its on out their them they up will whose")
 )
 _WORD = regex.compile(r"(?<![\w'’-])\p{L}+(?:['’-]\p{L}+)*(?![\w'’-])")
-_REQUEST = regex.compile(rf"\?|(?i:\bplease\b|{OPENING}{VERB})|\b{WANTING}|\bI\b.* (?:know|you)\b")
+_REQUEST = regex.compile(
+    rf"\?|{ASKING}|(?i:\bplease\b|{OPENING}{VERB})|\b{WANTING}|\bI\b.* (?:know|you)\b"
+)
 # An action may be put in other words, but may not appear or vanish.
 _ACTIONS = [
     regex.compile(rf"\b(?i:{verbs})")

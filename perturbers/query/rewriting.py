@@ -1,5 +1,8 @@
 """Having the writer rewrite each user message, and keeping only what passes the checks."""
 
+# The stubs of `regex` leave a parameter untyped.
+# pyright: reportUnknownMemberType=false
+
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass

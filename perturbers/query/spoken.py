@@ -4,6 +4,9 @@ People hesitate while they frame a request, so nothing is put among its values. 
 are never used, since they would make a number approximate.
 """
 
+# The stubs of `regex` leave a parameter untyped.
+# pyright: reportUnknownMemberType=false
+
 from functools import partial
 
 from ..contract import Perturber

@@ -1,12 +1,15 @@
 """The request of someone in a hurry: no greeting, no courtesy, few articles."""
 
+# The stubs of `regex` leave a parameter untyped.
+# pyright: reportUnknownMemberType=false
+
 from functools import partial
 
 from ..contract import Perturber
 from ..text import vocabulary
 from ..text.verbatim import HIDDEN
 from .draft import Draft, rewrite_drafts
-from .phrases import ASKING, ATTRIBUTE, OPENING, ORDER, QUESTION, START, VERB, any_of
+from .phrases import ASKING, ATTRIBUTE, CONSENT, OPENING, ORDER, QUESTION, START, VERB, any_of
 
 _GREETING = (
     r"\A(?:Hi|Hello|Hey)(?: there)?[,.!] +(?=(?:\S+ ){2})(?![A-Z][a-z]+[,.!])"
@@ -25,20 +28,26 @@ _POLITE_ORDER = (
 _WISH = r"[Ii](?: would|['’]d) (?:like|love)"
 _FRAMED = rf"{OPENING}(?:(?i:also|then) )?(?P<verb>(?i:{VERB})|(?i:need|want)(?: to {VERB})?)"
 _NO_AMOUNT = r"(?!(?:few|little|lot|bit|couple|dozen|hundred|thousand|million|half|quarter)\b)"
-_TOPIC = rf"(?={ATTRIBUTE} (?:(?!like|\w+ing\b)[a-z]+ ){{0,2}}(?:of|in|for|between|from|at) )"
 # "The" before a plain description: "the boiling point", "the rules of chess". Before one bare word,
 # or one that "of the" follows, it may open a title: "the who", "the lord of the rings".
 _NOUN = rf"(?!{any_of(vocabulary.ENGLISH)}|same|other|one)[a-z-]{{3,}}"
 _DESCRIPTION = rf"(?={ATTRIBUTE}|{_NOUN} (?:{_NOUN}\b|(?:of|for|in|between) (?!the ))|\d)"
+_TOPIC = (
+    rf"(?=(?:{ATTRIBUTE}|{_NOUN}) (?:(?!like|\w+ing\b){_NOUN} ){{0,2}}"
+    r"(?:of|in|for|between|from|at) )"
+)
 _QUESTION_FRAME = (
     rf"{OPENING}(?i:(?:what|who|where|when|how \w+)(?:['’]s| is| are| was| were| will be| did)"
     r"|who (?!is|was)[a-z]+)"
+)
+_QUESTION_MARK = (
+    rf"(?:{OPENING}|(?<=, ))(?:{QUESTION}|{ORDER}|{ASKING})(?:[^.?!]|\.(?=\S))*?\K ?\?\s*\Z"
 )
 
 # Each is a pattern and what may replace it. They run in this order.
 _CUTS = (
     (rf"{OPENING}{_WISH} to(?= [a-z])", "want to"),
-    (rf"{OPENING}{_WISH}(?= an? | some )", "need", "want"),
+    (rf"{OPENING}{_WISH}(?= an? | some | [\d{HIDDEN}])", "need", "want"),
     (rf"{OPENING}[Ii] (?P<verb>need|want)(?= [a-z\d])", "{verb}"),
     (rf"{OPENING}[Ii](?: am|['’]m) (?P<rest>[a-z]{{3,}}ing|interested)(?= )", "{rest}"),
     (rf"{OPENING}(?i:what(?: is|['’]s| are)) the {_TOPIC}", ""),
@@ -69,6 +78,7 @@ _SHORTHAND = (
     (rf"{OPENING}(?i:search for|find out about)(?= [a-zA-Z\d{HIDDEN}])", "look up"),
     (rf"{OPENING}(?i:what (?:would|will) be) the(?= {ATTRIBUTE})", "what's the"),
     (rf"{OPENING}[Ii](?:['’]ve| have)? (?P<verb>[a-z]{{3,}}ed|made|bought|got)(?= )", "{verb}"),
+    (rf"{OPENING}(?P<verb>{ORDER}) the(?= {_NOUN} (?:by|to|with|from|at) )", "{verb}"),
     (rf"{OPENING}(?i:tell me)(?: more)? about(?= )", "need info on"),
     (rf"{OPENING}(?i:how (?:do|can) I)(?= [a-z])", "how to"),
     (rf"{OPENING}(?P<verb>(?i:{VERB})) (?:an?|some)(?= {_NO_AMOUNT}{_NOUN}| [A-Z])", "{verb}"),
@@ -87,6 +97,9 @@ def _shorten(draft: Draft) -> None:
     for found in draft.find(_POLITE_ORDER):
         draft.end_sentence(found.end(), ".")
         draft.reword(found, "{also}{verb}")
+    # "I would like to proceed" is consent, and "Want to proceed" may be a question.
+    if CONSENT.search(draft.masked):
+        return
     for pattern, *choices in _CUTS:
         draft.reword_all(pattern, *choices)
     for pattern, *choices in _SHORTHAND:
@@ -94,7 +107,7 @@ def _shorten(draft: Draft) -> None:
             draft.reword_all(pattern, *choices)
     if not draft.changed and draft.passage.whole:
         # The words are as few as they can be. A question shows by its first word.
-        draft.reword_all(rf"(?<={START}{QUESTION}[^.?!]*[\w{HIDDEN}]) ?\?\s*\Z", "")
+        draft.reword_all(_QUESTION_MARK, "")
     if draft.wants_more():
         draft.drop_last_stop()
 

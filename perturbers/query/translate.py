@@ -1,5 +1,8 @@
 """The same request in another language, with its values as they were written."""
 
+# The stubs of `regex` leave a parameter untyped.
+# pyright: reportUnknownMemberType=false
+
 from collections.abc import Mapping
 from functools import partial
 from typing import Any

@@ -18,6 +18,7 @@ _CHUNK = re.compile(r"\S+")
 _LETTERS = re.compile(r"[^\W\d_]+(?:['’][^\W\d_]+)?")
 _CODE_LINE = re.compile(r"^.*(?:[;{}\\]|\s(?:\||&&|=>|->|--?[a-z]+)\s.*)[ \t\r]*$", re.MULTILINE)
 _QUOTED_WORD = re.compile(r"""['"`]([A-Za-z_]{2,30})['"`]""")
+_TITLE = re.compile(r"(?:Dr|Mr|Mrs|Ms|St|Mt|Prof|vs)\.|(?:[A-Z]\.)+")
 _PUNCTUATION = ".,;:!?"
 # A shorter message is likely to be a bare value, in answer to a question.
 _FEWEST_WORDS = 3
@@ -112,7 +113,8 @@ def _clauses(masked: str) -> Iterator[tuple[list[Word], bool]]:
         ends_line = masked.startswith(("\n", "\r"), chunk.end())
         if bare != chunk[0] or ends_line:
             yield clause, opens_sentence
-            clause, opens_sentence = [], ends_line or chunk[0][-1] in ".?!"
+            stops = chunk[0][-1] in ".?!" and not _TITLE.fullmatch(chunk[0])
+            clause, opens_sentence = [], ends_line or stops
     yield clause, opens_sentence
 
 

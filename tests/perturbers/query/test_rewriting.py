@@ -68,6 +68,11 @@ async def test_an_unfaithful_paraphrase_is_tried_three_times_and_left(shake, mod
     assert len(model.seen) == 3
 
 
+async def test_a_request_without_a_question_mark_must_stay_a_request(shake, model):
+    model.play(*says("To turn off the kitchen lights"))
+    assert not (await shake("paraphrase", "can you turn off the kitchen lights")).applied
+
+
 async def test_a_second_try_is_told_what_was_wrong(shake, model):
     model.play(*says("Book seats.", GOOD))
     assert (await shake("paraphrase", ASKED)).request.messages[0].text == GOOD
