@@ -15,7 +15,7 @@ from ..contract import Change, Draw, Perturber, Skip
 from ..memo import Memo
 from ..text.vocabulary import word_set
 from .toolkit.descriptions import with_descriptions
-from .toolkit.naming import split_words
+from .toolkit.naming import read_name, split_words
 from .toolkit.similarity import is_duplicate, topics
 
 _MAX_CHARS = 2000
@@ -35,8 +35,9 @@ _FACTS = word_set("""
 """)
 _FILLER = re.compile(r"\b(an?) (?:specific|specified|given|particular) (?!and |or )(\w)")
 _VERB = re.compile(
-    r"(?:This (?:function|tool) )?(?:retrieve|fetch|calculate|compute|determine|obtain|look)(s|es)?"
-    r"(?:(?<=look) up|(?<=looks) up|(?<!look)(?<!looks))(?= (?:the|a|an|all) )",
+    r"(?:This (?:function|tool) )?"
+    r"(?:(retrieve|fetch|calculate|compute|determine|obtain|list|read)(s|es)?|look(s)? up)"
+    r"(?= (?:the|a|an|all|one) )",
     re.IGNORECASE,
 )
 # Where a tool's sentence goes on to its inputs, which the parameters show anyway.
@@ -97,13 +98,21 @@ def _of_tool(tool: Tool, verb: str) -> str:
         if topics(first[found.end() :]) & known and (cut := _cut(first, found.start())) != first:
             first = cut
             break
-    if found := _VERB.match(first):
-        first = verb + ("s" if found[1] else "") + first[found.end() :]
+    found = _VERB.match(first)
+    # To read aloud, or to list a house for sale, is not to get it.
+    if found and ((found[1] or "").lower() not in ("list", "read") or _only_looks(tool)):
+        first = verb + ("s" if found[2] or found[3] else "") + first[found.end() :]
     first = _FILLER.sub(_without_filler, first)
     # A later sentence may name one more job, so it goes only if it is mostly a repetition.
     known |= topics(first)
     kept = [s for s in rest if _has_fact(s) or len(topics(s) - known) > len(topics(s)) / 2]
     return " ".join([first, *kept])
+
+
+def _only_looks(tool: Tool) -> bool:
+    name = read_name(tool)
+    plural = name.verb == "list" and tool.name.endswith("s")
+    return plural or name.verb in ("get", "fetch", "retrieve")
 
 
 def _without_filler(found: re.Match[str]) -> str:
@@ -126,7 +135,8 @@ def _of_parameter(drop: bool, text: str, name: str, siblings: Obj) -> str:
         # The name must bear the description out, and no sibling may start the same way.
         telling = _bears_out(own, head, others, owner=found.re is _OWNER)
         unique = not any(other.startswith(head) for other in others)
-        if telling and unique and (cut := _cut(first, found.start())) != first:
+        spare = own & topics(first) <= topics(head)
+        if telling and unique and spare and (cut := _cut(first, found.start())) != first:
             first = cut
             break
         if found.re is _CLAUSE:

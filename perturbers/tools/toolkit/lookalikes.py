@@ -13,10 +13,15 @@ from importlib.resources import files
 
 from ....wire import Obj, Tool
 from ....wire.jsonio import as_obj, dumps
+from ...text.vocabulary import word_set
 from .naming import KINDS, VALID_NAME, Name, read_name, singular, split_words
 from .similarity import spelling
 
 _READ_CHARS = 4000  # of each description and schema
+# Nobody bookmarks a time, or wants a digest of the volume.
+_MEASURES = word_set("""
+    time date volume brightness speed size length value number count total status state mode level
+""")
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +56,7 @@ def lookalikes(tools: Sequence[Tool]) -> list[Lookalike]:
     for at, name in names.items():
         found += _sibling_subjects(tools[at], at, name, everything)
         related = [said for said in mentions if said.intersection(map(singular, name.subject))]
-        if name.subject:
+        if name.subject and " ".join(name.subject) not in _MEASURES:
             said = mentions[at].union(*related)
             found += _sibling_actions(tools[at], at, name, name.kind, name.subject, said)
     if not found:

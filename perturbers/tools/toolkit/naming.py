@@ -121,7 +121,8 @@ def read_name(tool: Tool) -> Name:
     # `find_roots` computes, whatever its name says.
     kind = KINDS.get(verb, described or "run")
     if described in ("compute", "model") and kind in ("read", "search", "run", "create"):
-        kind = described
+        # A `get_` tool that "determines" something may as well be a look-up.
+        kind = kind if verb == "get" else described
     if not verb and kind not in ("read", "compute", "model", "generate"):
         kind = "run"  # "Finds where two lines cross" is no search for records
     if kind == "run" and order == "verb first":

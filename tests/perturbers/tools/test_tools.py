@@ -93,6 +93,7 @@ async def test_synonyms_never_merge_two_tools():
         ("The radius to be used. Defaults to 5.", "The radius. Defaults to 5."),
         ("The radius of the circle in furlongs.", None),
         ("The radius of the circle (km).", None),
+        ("The size of the circle that is its radius.", None),
         ("The radius of the circle, either inner or outer.", None),
     ],
 )
