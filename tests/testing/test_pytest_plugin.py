@@ -1,6 +1,4 @@
 import shlex
-import subprocess
-import sys
 
 import pytest
 
@@ -25,10 +23,13 @@ def ask(base_url):
 
 
 @pytest.fixture
-def project(pytester, model):
+def project(pytester, model, monkeypatch):
+    # Other installed plugins take seconds to import, in each process.
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
     pytester.makeini(
         f"[pytest]\ntoolshake_upstream = {model.url}\nasyncio_mode = auto\n"
-        "asyncio_default_fixture_loop_scope = function\naddopts = --strict-markers"
+        "asyncio_default_fixture_loop_scope = function\n"
+        "addopts = --strict-markers -p toolshake -p xdist -p asyncio"
     )
     return lambda source: pytester.makepyfile(test_it=PRELUDE + source)
 
@@ -75,7 +76,8 @@ def test_picks_findings_policies_and_bad_markers(project, pytester, model):
         return calling(names[0]) if first else Decision(text="Ok")
 
     model.play(picks)
-    pytester.makefile(".yaml", no="rules: [{id: never, require: 'false', message: Not now.}]")
+    rule = "{id: never, tools: [get_order], require: 'false', message: Not now.}"
+    pytester.makefile(".yaml", no=f"rules: [{rule}]")
     project("""
 @pytest.mark.toolshake(k=1, chaos="distractors")
 def test_picked():
@@ -121,12 +123,11 @@ def test_bad_keyword(): ...
     result.stdout.no_fnmatch_line("test_it.py::test_skipped")
 
 
-def test_a_project_that_does_not_use_it_imports_nothing_more(tmp_path):
-    (tmp_path / "test_it.py").write_text(
+def test_a_project_that_does_not_use_it_imports_nothing_more(project, pytester):
+    project(
         "import sys\n"
         "def test_it():\n"
         "    ours = {name for name in sys.modules if name.startswith('toolshake.')}\n"
         "    assert ours == {'toolshake.testing', 'toolshake.testing.pytest_plugin'}\n"
     )
-    done = subprocess.run([sys.executable, "-m", "pytest"], cwd=tmp_path, capture_output=True)
-    assert done.returncode == 0, done.stdout
+    pytester.runpytest_subprocess().assert_outcomes(passed=1)
