@@ -75,6 +75,7 @@ class ExchangeHandler:
             cause = "the agent hung up"
         except asyncio.CancelledError:
             cause = "the proxy stopped before the reply ended"
+            await answer_failure(self._agent, self._api, UpstreamError(cause, 503))
         except (UpstreamError, Refusal) as error:
             cause = str(error)
             log.warning("exchange failed", exchange=self._record.id, cause=cause)
