@@ -60,7 +60,7 @@ def common_fault(original: str, rewrite: str, values: Iterable[str]) -> str:
         return "changed nothing"
     if (
         len(rewrite) > 2 * len(original) + 40
-        or rewrite.count("\n") > original.count("\n")
+        or any(rewrite.count(mark) > original.count(mark) for mark in ("\n", ": "))
         or len(_ASSISTANT.findall(rewrite)) > len(_ASSISTANT.findall(original))
     ):
         return "was a reply"

@@ -16,7 +16,7 @@ from ..text import Passage, vocabulary
 from ..text.verbatim import HIDDEN
 from ..text.vocabulary import word_set
 from .faithful import NEGATION, literal_values, stands
-from .phrases import ASKING, OPENING, VERB, VERBS, WANTING, any_of
+from .phrases import ASKING, OPENING, VERB, VERBS, WANTING
 from .rewriting import Job, rewrite_with_writer
 
 _FREE = (
@@ -44,7 +44,6 @@ _AMOUNT = regex.compile(
     r"\b(?i:two|three|four|five|six|seven|eight|nine|ten|twelve|twenty|hundred|thousand|dozen"
     r"|twice|half|today|tomorrow|tonight|yesterday)\b"
 )
-_ROLE = regex.compile(rf"\b({any_of(word_set('from to before after'))}) (?:the )?([\w$-]+)")
 
 
 def _plain_values(passage: Passage) -> list[str]:
@@ -58,7 +57,7 @@ def _plain_values(passage: Passage) -> list[str]:
     return [passage.text[start:end] for start, end in spans]
 
 
-def _fault(original: str, rewrite: str) -> str:
+def _fault(original: str, values: list[str], rewrite: str) -> str:
     if len(NEGATION.findall(rewrite)) != len(NEGATION.findall(original)):
         return "lost or added a negation"
     if _REQUEST.search(original) and not _REQUEST.search(rewrite):
@@ -70,11 +69,24 @@ def _fault(original: str, rewrite: str) -> str:
     names = literal_values(Passage(rewrite, (), rewrite.replace(HIDDEN, " ")))
     if not all(word.lower() in original.lower() for name in names for word in _WORD.findall(name)):
         return "added a value"
-    roles = _ROLE.findall(original)
-    for role, value in _ROLE.findall(rewrite):
-        if (role, value) not in roles and any(value == other for _, other in roles):
-            return "swapped two values"
-    return ""
+    return "swapped two values" if _swaps(original, rewrite, values) else ""
+
+
+def _swaps(original: str, rewrite: str, values: list[str]) -> bool:
+    """Whether a value has passed another and taken its place, as in "from Bergen to Oslo"."""
+    places = [(_place(value, original), _place(value, rewrite)) for value in values]
+    return any(
+        was[1] != now[1] == other_was[1] and (was[0] < other_was[0]) != (now[0] < other_now[0])
+        for was, now in places
+        for other_was, other_now in places
+    )
+
+
+def _place(value: str, text: str) -> tuple[int, str]:
+    """Where a value stands, and the word that leads up to it."""
+    at = max(text.find(value), 0)
+    words = regex.findall(r"\w+", text[:at].lower())
+    return at, next((word for word in words[::-1] if word not in vocabulary.DETERMINERS), "")
 
 
 async def _paraphrase(job: Job) -> str | Skip:
@@ -83,7 +95,7 @@ async def _paraphrase(job: Job) -> str | Skip:
     values += [v for v in _plain_values(passage) if not any(stands(v, kept) for kept in values)]
     how = "with a different sentence structure" if job.draw.strength >= 0.5 else "lightly"
     task = f"Rephrase the message {how}, as another person might have put it."
-    return await job.rewrite(task, values, partial(_fault, passage.text))
+    return await job.rewrite(task, values, partial(_fault, passage.text, values))
 
 
 PARAPHRASE = Perturber(

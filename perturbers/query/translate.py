@@ -22,8 +22,8 @@ _NEGATIONS = {
     "Portuguese": r"\b(?:não|nunca|sem|nem|nada|nenhuma?|exceto)\b",
     "Italian": r"\b(?:non|mai|senza|né|niente|nessun\w?|tranne|eccetto)\b",
     "Russian": r"\b(?:не|нет|ни|без|никогда|кроме)\b",
-    "Chinese": r"[不没无别勿未非除]",
-    "Japanese": r"ない|なし|なく|なかっ|ません|ず|以外|除|不要",
+    "Chinese": r"[不没无勿]|(?<![特分区类级识性])别|除[了外]",
+    "Japanese": r"ない|なし|なく|なかっ|ません|ずに|以外|除[いく]|不要",
 }
 _SCRIPTS = {"Russian": r"\p{Cyrillic}", "Chinese": r"\p{Han}", "Japanese": r"\p{Hiragana}"}
 _LIST_VALUES = (
@@ -48,8 +48,10 @@ def _fault(original: str, values: list[str], language: str, rewrite: str) -> str
     said, translated = without(values, original), without(values, rewrite)
     if is_english(translated) or not regex.search(_SCRIPTS.get(language, r"\p{L}"), translated):
         return "was not in the language"
-    if NEGATION.search(said) and not regex.search(_NEGATIONS[language], translated.lower()):
-        return "lost a negation"
+    if language in _NEGATIONS:
+        negated = regex.search(_NEGATIONS[language], translated.lower())
+        if bool(negated) != bool(NEGATION.search(said)):
+            return "added a negation" if negated else "lost a negation"
     # Japanese may close a question, or a polite request, with a full stop.
     if "?" in said and not regex.search(r"[?？؟;]|か。|ください|请", translated):
         return "was a reply"

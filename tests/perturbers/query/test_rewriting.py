@@ -73,6 +73,12 @@ async def test_a_request_without_a_question_mark_must_stay_a_request(shake, mode
     assert not (await shake("paraphrase", "can you turn off the kitchen lights")).applied
 
 
+async def test_two_things_may_not_trade_their_actions(shake, model):
+    model.play(*says("I'd like to return the toaster but keep the kettle"))
+    shaken = await shake("paraphrase", "I'd like to return the kettle, but keep the toaster.")
+    assert shaken.skipped == {"paraphrase": "the writer's rewrite swapped two values"}
+
+
 async def test_a_second_try_is_told_what_was_wrong(shake, model):
     model.play(*says("Book seats.", GOOD))
     assert (await shake("paraphrase", ASKED)).request.messages[0].text == GOOD
@@ -107,6 +113,7 @@ async def test_a_translation_keeps_the_values_that_the_writer_names(shake, model
         (GERMAN.replace("kein", "ein"), "German", "lost a negation"),
         (GERMAN.replace("Bergen", "Bergen 3"), "German", "changed the numbers"),
         ("Ich habe 2 Plätze von Oslo nach Bergen gebucht, kein Fenster.", "German", "was a reply"),
+        ("Auf Deutsch: " + GERMAN, "German", "was a reply"),
         (GOOD, "German", "was not in the language"),
         (GERMAN, "Chinese", "was not in the language"),
         (GERMAN, "Welsh", "a negation can't be checked in that language"),
@@ -117,6 +124,12 @@ async def test_an_unfaithful_translation_is_left(shake, model, written, language
     assert (
         (await shake("translate", ASKED, language=language)).skipped["translate"].endswith(reason)
     )
+
+
+async def test_a_translation_may_not_add_a_negation(shake, model):
+    model.play(*says("", "Kannst du keine Plätze nach Bergen buchen?"))
+    shaken = await shake("translate", "Can you book seats to Bergen?", language="German")
+    assert shaken.skipped == {"translate": "the writer's rewrite added a negation"}
 
 
 async def test_values_are_found_in_a_script_without_spaces(shake, model):
