@@ -1,5 +1,6 @@
 """Small talk round the request, or in turns of its own before it."""
 
+import re
 from functools import partial
 from math import ceil
 from random import Random
@@ -10,6 +11,7 @@ from .said import ended
 from .turns import Scene, Script, rewrite_turns
 
 _MOST_ASIDES = 2
+_GREETING = re.compile(r"(?:hi|hello|hey)(?: there)?[,!.] ", re.IGNORECASE)
 
 
 def _chat(scene: Scene, rng: Random) -> Script | Skip:
@@ -24,7 +26,9 @@ def _chat(scene: Scene, rng: Random) -> Script | Skip:
             text = f"{ended(text)} {own}"
         else:
             own = line("opening", rng)
-            text = own + (" " if text[0].isalpha() else "\n") + text
+            hello = found[0] if (found := _GREETING.match(text)) else ""
+            rest = text.removeprefix(hello)
+            text = hello.replace(",", "!") + own + (" " if rest[:1].isalpha() else "\n") + rest
     return Script(text, earlier, own or earlier[0][0])
 
 

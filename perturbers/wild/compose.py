@@ -10,7 +10,7 @@ from .errands import errand
 from .lines import line
 from .mentions import another, count, number_in
 from .said import ended
-from .targets import Target, called, is_one_task, properties, targets
+from .targets import Target, called, is_one_task, properties, required, targets, words
 from .turns import Scene, Script, rewrite_turns
 
 
@@ -29,6 +29,8 @@ def _same_tool(scene: Scene, rng: Random) -> Script | None:
     found = list(targets(scene)) if is_one_task(scene) else []
     for target in rng.sample(found, len(found)):
         mention = target.mention
+        if scene.calls is None and not _is_sure(target, scene):
+            continue
         other = another(mention, text, rng)
         value = _typed(target, other) if other else None
         if value is None or mention.lead in ("next", "last", "past"):
@@ -37,8 +39,10 @@ def _same_tool(scene: Scene, rng: Random) -> Script | None:
             change = f"for {mention.noun} {other}"
         elif mention.kind == "number" and not mention.counted:
             change = f"with the {mention.noun} at {other}"
+        elif mention.lead in ("from", "to"):
+            change = f"{'going to' if mention.lead == 'to' else 'starting from'} {other}"
         else:
-            change = f"{mention.lead if mention.lead in ('from', 'to') else 'for'} {other}"
+            change = f"for {other}"
         own = line("again", rng, change=change)
         call = _call(target.tool, {**target.arguments, target.parameter: value})
         return Script(f"{ended(text)} {own}", own=own, values=(other,), added=(call,))
@@ -53,11 +57,19 @@ def _other_tool(scene: Scene, rng: Random) -> Script | None:
         free = tool.kind == "function" and tool.name not in taken
         if free and scene.draw.may_touch(tool.name) and (task := errand(tool, rng)):
             # With the first task's values, it could be taken for a part of that task.
-            if any(count(str(value), scene.said.text) for value in task[1].values()):
+            values = [str(value).partition(",")[0] for value in task[1].values()]
+            if any(count(value, scene.said.text) for value in values):
                 continue
             text = f"{ended(scene.said.text)} {line('also', rng)} {task[0]}"
             return Script(text, added=(_call(tool, task[1]),))
     return None
+
+
+def _is_sure(target: Target, scene: Scene) -> bool:
+    """Without a reference: the value is needed, and no other tool could be the one to take it."""
+    shared = sum(target.parameter in properties(tool) for tool in scene.tools) > 1
+    named = set(words(target.tool.name)[:1]) <= set(words(scene.said.text))
+    return target.parameter in required(target.tool) and (named or not shared)
 
 
 def _typed(target: Target, value: str) -> object:

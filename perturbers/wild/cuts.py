@@ -29,7 +29,8 @@ _PHRASE = re.compile(
 )
 # A turn can't end on one of these.
 _DANGLING = (FRAMING - word_set("book order schedule plan list change set play")) | word_set(
-    f"{_WEAK.replace('|', ' ')} or than as not any all out up only both each available based"
+    f"{_WEAK.replace('|', ' ')} or than as not any all out up only both each available"
+    " based starting two three"
 )
 _SIGN_OFF = re.compile(
     r"(?:(?:Can|Could) you (?:please )?(?:help|assist)|Thank)[^.?!]{0,30}[.?!]?$"

@@ -13,7 +13,8 @@ _MOST_PARAMETERS = 3
 _MOST_WORDS = 12
 # From here on, a description is about the parameters.
 _TAIL = re.compile(
-    r"[.,;:(\n]| (?:given|based|using|with|by|within|that|which|from|between|when|if|according)\b"
+    r"[.,;:(\n]| (?:given|based|using|with|by|within|that|which|who|such|from|between|when|if"
+    r"|according)\b"
     r"| (?:for|in|at|on|to|over|during|near) (?:an?|the|specific|specified|given)\b"
 )
 _VAGUE = re.compile(r"\b(?:specified|specific|given|particular|certain|provided) ")
@@ -35,10 +36,14 @@ def errand(tool: Tool, rng: Random) -> tuple[str, Obj] | None:
         return None
     if properties(tool) and not names:
         return None  # "find songs" is too vague to act on
+    if len({"city", "country", "state"} & {word for name in names for word in words(name)}) > 1:
+        return None  # we don't know which city lies in which country
     arguments = {name: _value(name, as_obj(properties(tool).get(name)), rng) for name in names}
     if None in arguments.values() or len(set(map(str, arguments.values()))) < len(names):
         return None
     if re.search(r"\b(?:user|users|or|and)\b|\b(?:of|for|to|in|the|an?)$", rest):
+        return None
+    if re.search(r"\bof an? (?:type|kind|category)$", rest):
         return None
     rest = re.sub(r"\ban (?=[^aeiouh])", "a ", re.sub(r"\ba (?=[aeio])", "an ", rest))
     places = [name for name in names if name in ("city", "location", "country")][:1]

@@ -64,7 +64,8 @@ _ID = re.compile(
     r"(?: (?:with (?:the |an )?)?(?P<tag>ID|id|number|code))? "
     rf"(?P<value>#?(?=[\w-]{{0,40}}\d)(?!(?:19|20)\d\d\b)\w[\w-]{{2,40}}){_END}(?! and \S*\d)"
 )
-_BEFORE_A_RECORD = REQUEST_VERBS | word_set("for of on in to from with about under is track")
+_BEFORE_A_RECORD = REQUEST_VERBS | word_set("for of on in to from about under is track")
+_NEED_THE_ID = ("with", "specifically", "namely")
 _STREET = re.compile(r"\d+ [A-Z]\w+|[A-Z]\w+ $")
 
 
@@ -89,7 +90,7 @@ class Mention:
         before = ["", *text[: self.start].lower().split()][-1]
         if self.kind == "id":
             has_article = re.match(r"(?:the|my|an?|our) ", text[self.start : self.at])
-            return bool(has_article) or before in _BEFORE_A_RECORD
+            return before not in _NEED_THE_ID and (bool(has_article) or before in _BEFORE_A_RECORD)
         if self.kind == "number":
             return not text.startswith((" from", " to", " in "), self.end)
         return before not in ("city", "state", "country", "town") or self.lead != "of"

@@ -18,10 +18,12 @@ TOO_SHORT = Skip("the message is a short reply")
 
 _FEWEST_WORDS = 3
 _FEWEST_WORDS_IN_QUOTES = 12
+_OPENS_WITH_YES = re.compile(r"(?:yes|yeah|yep)\b", re.IGNORECASE)
 _FAREWELL = re.compile(r"\b(?:thanks?|appreciate|bye|goodbye)\b", re.IGNORECASE)
 _ASKS = re.compile(
     r"\?|\b(?:please|(?:can|could|would) you|I(?:'d| would) (?:also )?(?:like|love)"
-    r"|(?<!if )(?:I|we) (?:also |really )?(?:need|want)|looking (?:for|to)|help me|interested in)\b",
+    r"|(?<!if )(?:I|we) (?:also |really )?(?:need|want)|looking (?:for|to)|help me"
+    r"|interested in)\b",
     re.IGNORECASE,
 )
 _FIRST_WORD = re.compile(r"(?:^|[.!,] )([\w']+)")
@@ -107,7 +109,7 @@ def _parse(text: str, alone: bool) -> Said | Skip:
         return TOO_SHORT
     if not is_english(masked):
         return NOT_ENGLISH
-    if stance_of(text) == "yes":
+    if stance_of(text) == "yes" or _OPENS_WITH_YES.match(text):
         return CONFIRMING
     plain = masked.replace("’", "'")
     opening = {word.lower() for word in _FIRST_WORD.findall(plain)}

@@ -26,7 +26,7 @@ _VERB = re.compile(
     r"|get|fetch|retrieve|book|order|buy|check|create|generate|play|convert|determine|identify"
     r"|estimate|predict|analy[sz]e|solve|recommend|suggest|list|locate|cancel|update|change|add"
     r"|delete|remove|draw|make|translate|schedule|reserve|(?:show|tell|give)(?= me)|provide|know"
-    r"|explore|see|watch|hear|listen to|set|send|open|view|obtain|extract|compare|evaluate|run)"
+    r"|explore|set|send|open|view|obtain|extract|compare|evaluate|run)"
     r"(?: me(?: with)?)? (?!(?:for|to|of|in|on|at|up|out|and|with|it|me|us|sure|from|about)\b"
     r"|what (?:is|are)\b)",
     re.IGNORECASE,
@@ -37,7 +37,7 @@ _WHAT_IS = re.compile(
     r"|(?:(?:can|could) you )?tell me about ",
     re.IGNORECASE,
 )
-_ASKS_AGAIN = re.compile(r"\b(?:Can|Could|Would) you [^.?!]*\?$")
+_ASKS_AGAIN = re.compile(r"\b(?:Can|Could|Would|Is|Are|Do|What|How|Which|Why) [^.?!]*\?$")
 _GOES_ON = re.compile(r"[a-z\d]{2}[.?!] +[A-Z]|, (?:and|but) I\b|\b(?:can|could) you\b")
 _FIRST_TURNS = (
     "Could you {verb} something for me?",
@@ -49,7 +49,7 @@ _OPEN_REQUESTS = (
     ("Could you find something for me?", "What are you after?"),
     ("I'm after something, can you help?", "What do you need?"),
 )
-_TO_LEARN = {"know", "tell", "give", "provide", "show", "see", "watch", "hear", "listen to", "view"}
+_TO_LEARN = {"know", "tell", "give", "provide", "show", "view"}
 
 
 def _shard(scene: Scene, rng: Random) -> Script | Skip:

@@ -7,6 +7,7 @@ from random import Random
 
 from ...wire import Call, Obj, Tool, WireError
 from ...wire.jsonio import as_list, as_obj
+from ..text.vocabulary import REQUEST_VERBS
 from .mentions import Mention, count, mentions, number_in
 from .turns import Scene
 
@@ -67,11 +68,21 @@ def called(scene: Scene) -> list[tuple[Tool, Obj]]:
         for tool in scene.tools
     ]
     best, second, *_ = [*sorted(scores, reverse=True), 0, 0]
-    return [(scene.tools[scores.index(best)], {})] if best >= max(3, second + 2) else []
+    if best < max(3, second + 2):
+        return []
+    tool = scene.tools[scores.index(best)]
+    # A shared verb proves nothing: "find a station" is not for `find_hotel`.
+    name = words(tool.name)
+    verb = next((word for word in name if word in REQUEST_VERBS), "")
+    return [(tool, {})] if said & _stems(" ".join(set(name) - {verb})) else []
 
 
 def is_one_task(scene: Scene) -> bool:
-    return len(scene.calls) == 1 if scene.calls is not None else not scene.said.several_tasks
+    if scene.calls is not None:
+        return len(scene.calls) == 1
+    # Two orders, or "in" two cities, are two tasks.
+    found = [(m.noun, m.lead) for m in mentions(scene.said) if m.kind in ("id", "place")]
+    return not scene.said.several_tasks and len(set(found)) == len(found)
 
 
 def targets(scene: Scene) -> Iterator[Target]:

@@ -6,7 +6,7 @@ from random import Random
 
 from ...wire.jsonio import as_obj, as_text
 from ..contract import Perturber, Skip
-from .mentions import Mention, count, mentions, number_in
+from .mentions import Mention, count, number_in
 from .targets import Target, is_one_task, properties, required, targets
 from .turns import Scene, Script, rewrite_turns
 
@@ -14,9 +14,7 @@ from .turns import Scene, Script, rewrite_turns
 def _withhold(scene: Scene, rng: Random) -> Script | Skip:
     if not is_one_task(scene):
         return Skip("the message is not one task")
-    ids = [mention.noun for mention in mentions(scene.said) if mention.kind == "id"]
-    # With two orders in a message, the one that is left would be taken for both.
-    found = [t for t in targets(scene) if _is_needed(t) and ids.count(t.mention.noun) < 2]
+    found = [target for target in targets(scene) if _is_needed(target)]
     for target in rng.sample(found, len(found)):
         text = _without(target.mention, scene.said.text)
         known = [text, *(message.text for message in scene.history)]
@@ -29,7 +27,10 @@ def _withhold(scene: Scene, rng: Random) -> Script | Skip:
 def _is_needed(target: Target) -> bool:
     schema = as_obj(properties(target.tool).get(target.parameter))
     described = "default" in as_text(schema.get("description")).lower()
-    guessable = described or "default" in schema or "const" in schema
+    # With no year given, the present one is a fair guess.
+    guessable = (
+        target.mention.kind == "year" or described or "default" in schema or "const" in schema
+    )
     return target.parameter in required(target.tool) and not guessable
 
 
@@ -38,6 +39,8 @@ def _can_be_found(mention: Mention, text: str) -> bool:
         amount = number_in(mention.value)
         return any(number_in(each) == amount for each in re.findall(r"\d[\d,.]*", text))
     if mention.kind == "date" and re.search(r"\b(?:today|tomorrow|tonight|next)\b", text, re.I):
+        return True
+    if mention.kind == "place" and re.search(r"latitude|coordinates|zip code", text, re.I):
         return True
     value = mention.value.partition(", ")[0] if mention.kind == "place" else mention.value
     return count(value.removeprefix("#"), text) > 0
@@ -65,7 +68,7 @@ def _without(mention: Mention, text: str) -> str:
         if mention.lead in ("from", "to"):
             return before + after if other_end and not needs_object else ""
         return "" if needs_object else mention.rephrased(text, f"my {mention.noun}")
-    if mention.kind in ("date", "year"):
+    if mention.kind == "date":
         return "" if needs_object or after.startswith((" to ", " and ")) else before + after
     if mention.counted:
         return before + after if mention.lead in ("for", "within", "over") else ""
