@@ -35,6 +35,7 @@ class Assembler(ABC):
         self.error = ""
         self.unread = ""
         self.started = False
+        self.stray = False  # the latest event fits nowhere, so it must not be passed on
 
     def feed(self, event: Event) -> Obj | None:
         """Take one event and return its JSON payload, if it has one."""

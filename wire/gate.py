@@ -38,6 +38,7 @@ class Gate(ABC):
         self.request = request
         self.api = request.api
         self.retried = False
+        self.ended = False  # `[DONE]` has come, so the rest of the body need not be waited for
         self._reply = Reply(())
         self._spent: Obj = {}
 
@@ -52,7 +53,7 @@ class Gate(ABC):
     def retry(self) -> None:
         """Forget the held calls. The next bytes belong to a new attempt."""
         self._spent = add_usage(self._spent, as_obj(self._reply.body.get("usage")))
-        self.retried = True
+        self.retried, self.ended = True, False
 
     @abstractmethod
     def release(self, calls: Sequence[Call]) -> bytes:
@@ -143,9 +144,10 @@ class StreamGate(Gate):
         if event.data is None:
             return event.raw
         payload = self._assembler.feed(event)
-        if payload is not None:
+        if payload is not None and not self._assembler.stray:
             return self._sort(event, payload)
         if event.data.startswith(b"[DONE]"):
+            self.ended = True
             self._end(event)
         elif event.data:
             self._unreadable.append(event.raw)

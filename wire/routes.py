@@ -15,13 +15,16 @@ _SIDE_ROUTES = (
     ("websocket", ("WEBSOCKET",), r""),
     ("batches", ("POST",), r"/batches$|:batchGenerateContent$"),
     ("batches", ("GET",), r"/batches/[^/]+/results$"),
-    ("stored-responses", ("GET",), r"/responses/[^/]+$"),
+    ("stored-responses", ("GET",), r"/(responses|chat/completions)/[^/]+$"),
+    ("stored-responses", ("POST",), r"/responses/[^/]+/cancel$"),
     ("assistants", ("POST",), r"/threads(/[^/]+)?/runs(/[^/]+/submit_tool_outputs)?$"),
     ("realtime", ("POST",), r"/realtime(/|$)"),
     ("bedrock", ("POST",), r"/model/.+/(invoke|converse)[\w-]*$"),
     ("vertex", ("POST",), r":(rawPredict|streamRawPredict)$"),
-    ("gemini", ("POST",), r":(generateContent|streamGenerateContent)$"),
+    ("gemini", ("POST",), r":(generateContent|streamGenerateContent)$|/interactions$"),
     ("ollama", ("POST",), r"/api/chat$"),
+    ("cohere", ("POST",), r"/v[12]/chat$"),
+    ("mistral-agents", ("POST",), r"/agents/completions$"),
 )
 SIDE_ROUTE_NAMES = tuple(dict.fromkeys(name for name, _, _ in _SIDE_ROUTES))
 _ASSISTANTS_MESSAGES = re.compile(r"/threads/[^/]+/messages$")
@@ -31,10 +34,15 @@ _MESSAGES_BLOCKS = ("tool_use", "tool_result", "server_tool_use", "redacted_thin
 
 def api_for(method: str, path: str) -> Api | None:
     """The API whose decisions travel on this route. Hosts differ in the path's start."""
-    ending = re.sub("/{2,}", "/", path).rstrip("/").lower()  # as lenient as any server
+    ending = _plain(path)
     if method != "POST" or _ASSISTANTS_MESSAGES.search(ending):
         return None
     return next((api for api in APIS.values() if ending.endswith(api.path)), None)
+
+
+def _plain(path: str) -> str:
+    """As lenient as any server."""
+    return re.sub("/{2,}", "/", path).rstrip("/").lower()
 
 
 def read_request(body: object) -> Request:
@@ -74,6 +82,6 @@ def family_of(path: str, *, anthropic: bool) -> str:
 def side_route(method: str, path: str) -> str:
     """The name of a route on which calls travel where we can't read them, else an empty string."""
     for name, methods, pattern in _SIDE_ROUTES:
-        if method in methods and re.search(pattern, path.rstrip("/")):
+        if method in methods and re.search(pattern, _plain(path), re.IGNORECASE):
             return name
     return ""

@@ -33,7 +33,7 @@ class Slot:
 
 
 class SlotAssembler(Assembler):
-    """After `feed`, `current` is the event's slot, and `stray` marks one that fits nowhere.
+    """After `feed`, `current` is the event's slot.
 
     After `reply`, `built` pairs each slot with its finished item, in the reply's order.
     """
@@ -43,7 +43,6 @@ class SlotAssembler(Assembler):
         self.slots: list[Slot] = []
         self.built: list[tuple[Slot, Obj]] = []
         self.current: Slot | None = None
-        self.stray = False
         self._event_name = ""
 
     def feed(self, event: Event) -> Obj | None:
@@ -132,9 +131,6 @@ class SlotGate(StreamGate, Generic[_Assembler]):
 
     def _sort(self, event: Event, payload: Obj) -> bytes:
         slot = self._stream.current
-        if self._stream.stray:
-            self._unreadable.append(event.raw)
-            return b""
         if slot is None:
             return self._frame(event, payload)
         if slot not in self._indexes and (slot.is_call or self._holding):

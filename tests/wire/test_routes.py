@@ -1,7 +1,7 @@
 import pytest
 
 from toolshake.wire import APIS, CHAT, MESSAGES, RESPONSES, Call, Message, Tool, api_for
-from toolshake.wire.routes import read_request
+from toolshake.wire.routes import read_request, side_route
 
 
 @pytest.mark.parametrize(
@@ -31,3 +31,19 @@ def test_a_route_is_known_by_its_ending(path, api):
 )
 def test_a_saved_body_shows_its_api(api, message, tools):
     assert read_request(api.new_request("m", [message], tools).body).api is api
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "name"),
+    [
+        ("GET", "/v1/chat/completions/chatcmpl-1", "stored-responses"),
+        ("GET", "/v1/Responses//resp_1/", "stored-responses"),
+        ("POST", "/v1/responses/resp_1/cancel", "stored-responses"),
+        ("POST", "/v1beta/models/m:generateContent", "gemini"),
+        ("POST", "/v2/chat", "cohere"),
+        ("POST", "/v1/agents/completions", "mistral-agents"),
+        ("POST", "/v1/embeddings", ""),
+    ],
+)
+def test_other_routes_that_carry_calls_are_named(method, path, name):
+    assert side_route(method, path) == name

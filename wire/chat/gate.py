@@ -15,7 +15,6 @@ from ..sse import Event, encode
 from ..view import Call
 from .calls import CALL_KEYS, has_call
 from .reply import refused, with_calls
-from .stream import delta_of
 
 _CHUNK = "chat.completion.chunk"
 _ENVELOPE_KEYS = ("id", "created", "model", "system_fingerprint", "service_tier")
@@ -45,7 +44,7 @@ class ChatGate(StreamGate):
         closing = ends or error_message(payload) or (not choices and payload.get("usage"))
         if not (calling or closing or self.retried):
             for choice in choices:
-                self._note(as_int(choice.get("index")), delta_of(choice))
+                self._note(as_int(choice.get("index")), as_obj(choice.get("delta")))
             return event.raw
         if closing or payload.get("usage"):
             self._tail.append({**payload, "choices": [_emptied(choice) for choice in choices]})
@@ -56,7 +55,9 @@ class ChatGate(StreamGate):
 
     def _text_of(self, choice: Obj) -> bytes:
         index = as_int(choice.get("index"))
-        delta = {k: v for k, v in omit(delta_of(choice), "role", *CALL_KEYS).items() if v}
+        delta = {
+            k: v for k, v in omit(as_obj(choice.get("delta")), "role", *CALL_KEYS).items() if v
+        }
         if not delta:
             return b""
         if self._needs_break and isinstance(delta.get("content"), str):

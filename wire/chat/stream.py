@@ -21,13 +21,8 @@ from ..jsonio import (
     omit,
 )
 from ..view import Reply
-from .calls import call_keys
+from .calls import CALL_KEYS, call_keys, has_call
 from .reply import read_reply
-
-
-def delta_of(choice: Obj) -> Obj:
-    """A few servers stream a whole `message` in place of a `delta`."""
-    return as_obj(choice.get("delta")) or as_obj(choice.get("message"))
 
 
 class _PartialCall:
@@ -76,6 +71,13 @@ class _PartialChoice:
         self.by_id: dict[str, _PartialCall] = {}
         self.by_index: dict[int, _PartialCall] = {}
         self.legacy: _PartialCall | None = None
+        self._streamed: set[str] = set()
+
+    def news_in(self, choice: Obj) -> Obj:
+        """A few servers stream a `message`: in place of deltas, or to repeat what those said."""
+        delta, message = as_obj(choice.get("delta")), as_obj(choice.get("message"))
+        self._streamed.update(key for key, value in delta.items() if value)
+        return {**delta, **omit(message, *self._streamed)} if message else delta
 
     def add(self, delta: Obj) -> None:
         for key, value in delta.items():
@@ -142,6 +144,8 @@ class _PartialChoice:
 
 
 class ChatAssembler(Assembler):
+    """After `feed`, each choice of the payload has all that is new in its `delta`."""
+
     def __init__(self) -> None:
         super().__init__()
         self._head: Obj = {}
@@ -158,10 +162,13 @@ class ChatAssembler(Assembler):
             self._head |= {key: payload.get(key) for key in ("id", "created", "model")}
         if payload.get("usage"):
             self._head["usage"] = payload["usage"]
+        self.stray = _has_stray_call(payload)
+        if self.stray:
+            self.unread = "a call came in an event of an unknown shape"
         for choice in map(as_obj, as_list(payload.get("choices"))):
             index = as_int(choice.get("index"))
             partial = self._choices.get(index) or self._choices.setdefault(index, _PartialChoice())
-            delta = delta_of(choice)
+            delta = choice["delta"] = partial.news_in(choice)
             if not isinstance(delta.get("tool_calls") or [], list):
                 self.unread = "a delta's tool_calls is not a list"
             partial.add(delta)
@@ -172,6 +179,24 @@ class ChatAssembler(Assembler):
         choices = [partial.build(index) for index, partial in sorted(self._choices.items())]
         body = {**self._head, "object": "chat.completion", "choices": choices}
         return read_reply(body, ended=self._done or all(c["finish_reason"] for c in choices))
+
+
+def _has_stray_call(payload: Obj) -> bool:
+    """Whether a chunk holds a call anywhere but in a choice's delta or message."""
+    choices = payload.get("choices")
+    pending: list[object] = [payload]
+    if as_list(choices):
+        pending = [omit(payload, "choices", "usage", "error")]
+        for choice in as_list(choices):
+            own = [key for key in ("delta", "message") if as_obj(as_obj(choice).get(key))]
+            pending.append(omit(choice, *own) if own else choice)
+    while pending:
+        value = pending.pop()
+        fields = as_obj(value)
+        if has_call(fields) and any(isinstance(fields.get(key), list | dict) for key in CALL_KEYS):
+            return True
+        pending += [v for v in (*fields.values(), *as_list(value)) if isinstance(v, list | dict)]
+    return False
 
 
 def _present(fields: Obj) -> Obj:
