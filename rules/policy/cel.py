@@ -9,6 +9,7 @@ returns its errors as truthy strings. Nothing reaches it unless `flaw` or `mende
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +18,7 @@ from cel_expr_python.ext import ext_bindings, ext_lists, ext_math, ext_optional,
 
 from ...wire.jsonio import as_list, as_obj
 from ..wording import clip, quote, suggestion
+from .numbers import LITERAL, MIXED, mixing
 from .values import leaves
 
 _T = cel.Type
@@ -39,9 +41,7 @@ RESERVED = frozenset([*_VARIABLES, *_KEYWORDS.split(), "math", "cel", "lists", "
 HISTORY_KEYS = ("calls", "user", "agent", "messages")
 
 _UNSAFE = re.compile("[\0\ud800-\udfff]")
-_LITERAL = re.compile(
-    r"""[rR]"[^"\n]*"|[rR]'[^'\n]*'|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|//[^\n]*"""
-)
+_LITERAL = re.compile(LITERAL)
 _REFERENCE = re.compile(r"(?<![\w.?])([A-Za-z_]\w*)\b(?:\s*\.\??\s*(\w+)\b(?!\s*\())?")
 _LOOKED_UP = re.compile(r"""\b(?:latest|results|calls)\(\s*(\[[^\]]*\]|"[^"]*"|'[^']*')""")
 _PATTERN = re.compile(rf"\.matches\(\s*({_LITERAL.pattern})\s*\)")
@@ -66,6 +66,7 @@ class Expression:
     calls_ours: bool
     _env: cel.Env
     _program: cel.Expression
+    _mixing: cel.Expression | None = None  # slower, so only for where integers meet decimals
 
     @property
     def kind(self) -> cel.Type:
@@ -75,7 +76,10 @@ class Expression:
 
     def evaluate(self, data: Mapping[str, Any], functions: Sequence[cel.Function] = ()) -> Any:
         try:
-            value = self._program.eval(self._env.Activation(data, functions))
+            activation = self._env.Activation(data, functions)
+            value = self._program.eval(activation)
+            if self._mixing and value.type() == _T.ERROR and MIXED.search(str(value.value())):
+                value = self._mixing.eval(activation)
             if value.type() != _T.ERROR:
                 return value.plain_value()
             problem = str(value.value())
@@ -112,8 +116,12 @@ class Compiler:
             raise CelError(f"the expression holds {problem}")
         try:
             program = self._env.compile(text)
+            mixed = self._with_mixed_numbers(text) if re.search(r"[-+*/]", text) else None
         except RuntimeError as error:
-            raise self._explained(str(error), text) from None
+            mixed = self._with_mixed_numbers(text) if MIXED.search(str(error)) else None
+            if mixed is None:
+                raise self._explained(str(error), text) from None
+            program = mixed
         if condition and program.return_type() not in (_T.BOOL, _T.DYN):
             kind = program.return_type().name().lower()
             raise CelError(f"this gives {kind}, not true or false. Compare it with something.")
@@ -130,7 +138,13 @@ class Compiler:
             Expression(pattern, {}, (), False, self._env, probe).evaluate({})
         tools = [name[1:-1] for each in _LOOKED_UP.findall(text) for name in _LITERAL.findall(each)]
         ours = any(name in text for name in _FUNCTIONS)
-        return Expression(" ".join(text.split()), reads, tuple(tools), ours, self._env, program)
+        shown = " ".join(text.split())
+        return Expression(shown, reads, tuple(tools), ours, self._env, program, mixed)
+
+    def _with_mixed_numbers(self, text: str) -> cel.Expression | None:
+        with suppress(RuntimeError):
+            return self._env.compile(mixing(text))
+        return None
 
     def _explained(self, complaint: str, text: str) -> CelError:
         found = _COMPLAINT.search(complaint)
