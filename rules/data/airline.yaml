@@ -24,9 +24,18 @@ let:
   changes_flights: size(new_flights) > 0 || size(args.flights) != size(reservation.flights)
   yesterday: now - duration("24h")  # A date later than this is today or after.
   # No tool gives a flight's status, so these two rest on the user's word.
+  # It must be a flight that was cancelled, and not a meeting, a wish or an "if".
+  stated: >-
+    user_said.split("\n").map(line, line.replace("’", "'").split(". ")).flatten()
+      .filter(s, !s.matches(r"^(what |and )?(if|once|when|in case|have you|has my|did you)\b"))
   says_cancelled: >-
-    user_said.matches(r"(airline|you|they) (has |have |had )?cancell?ed|cancell?ed (flight|by)")
-    || user_said.matches(r"(was|were|been|got|is) (\w+ly |just )?cancell?ed|flight cancellation")
+    stated.exists(s,
+      s.matches(r"\b(airlines?|company|carrier|you|they)('ve| has| have| had| just)* (cancell?ed|called off)")
+      || s.matches(r"(cancell?ed (\w+ )?flight|cancell?ed by|cancellation by)")
+      || s.matches(r"\b(flights?|hat\d+|legs?|segments?|connection)('s|\b[^.?!]{0,80}\b(was|were|been|got|is|are|being)) (\w+ly |just )?(cancell?ed|called off)")
+      || s.matches(r"\b(it|trip|reservation|booking) (was|has been|got) (\w+ly |just )?cancell?ed")
+      || (s.contains("flight cancellation")
+        && !s.matches(r"(need|want|like|request|with|process|make) (\w+ ){0,2}flight cancellation")))
   says_delayed: user_said.matches(r"delay|\blate\b")
   viewed: 'results("*_reservation*", {"user_id": args.user_id})'
 
@@ -290,9 +299,13 @@ rules:
     let:
       just_booked: now - date(reservation.created_at) <= duration("24h")
       health_or_weather: >-
-        user_said.matches(r"health|sick|\bill(ness)?\b|unwell|feel(ing)? (\w+ )?well|medical|hospital")
-        || user_said.matches(r"doctor|surgery|injur|accident|\bflu\b|fever|covid|pregnan|infect|broke my")
-        || user_said.matches(r"weather|storm|hurricane|snow|blizzard|flood|tornado|\bfog")
+        user_said.replace("not sick", "").replace("not ill", "").replace("by accident", "").matches(
+          r"health|sick|\bill(ness)?\b|unwell|(feel(ing)?|not) (\w+ )?well\b|medic|hospital|doctor"
+          + r"|surgery|operation\b|injur|accident\b|broke my|broken (arm|leg)|fractur|sprain|pregnan"
+          + r"|diagnos|symptom|disease|infect|virus|tested positive|came down with|\bflu\b|fever|covid"
+          + r"|\ba (\w+ )?cold\b|pneumonia|\w+itis\b|pox\b|migraine|cancer|heart attack|stroke|\bpain\b"
+          + r"|weather|\b(thunder|ice|sand|wind|hail)?storm|hurricane|typhoon|cyclone|tornado|snow"
+          + r"|blizzard|flood|\bfog|\brain|\bwinds?\b|heat ?wave")
     require: >-
       just_booked || cabin == "business" || says_cancelled
       || (reservation.insurance == "yes" && health_or_weather)
@@ -303,6 +316,11 @@ rules:
       - {expect: allow, args: *id, history: *lookup, now: 2024-05-03T08:00:00}
       - {expect: allow, args: *id, history: [{user: I have the flu.}, *insured]}
       - {expect: allow, args: *id, history: [{user: My flight was cancelled.}, *lookup]}
+      - {expect: allow, args: *id, history: [{user: The airline called off my flight.}, *lookup]}
+      - {expect: allow, args: *id, history: [{user: I fractured my ankle.}, *insured]}
+      - {expect: block, args: *id, history: [{user: My meeting was cancelled.}, *lookup]}
+      - {expect: block, args: *id, history: [{user: "If the flight is cancelled, what then?"}, *lookup]}
+      - {expect: block, args: *id, history: [{user: I booked it by accident.}, *insured]}
       - {expect: block, args: *id, history: [{user: My plans changed.}, *insured]}
       - {expect: block, args: *id, history: [{user: I have the flu.}, *lookup]}
 
@@ -324,11 +342,16 @@ rules:
     tools: [send_certificate]
     require:
       - says_cancelled || says_delayed
-      - user_said.matches(r"compensat|certificate|voucher|reimburs|refund|credit|gesture|make (it )?up|money back")
+      - >-
+        user_said.replace("credit card", "").replace("credit_card", "").matches(
+          r"compensat|certificate|voucher|reimburs|refund|credit|gesture|make (it )?up|money back"
+          + r"|goodwill|deserve|owe me|make (it|this) right|for (the|my|all the) (trouble|inconvenience)"
+          + r"|(can|will) you (offer|give me)")
     message: Send a certificate only if the user complains of a cancelled or delayed flight and asks for compensation.
     examples:
       - {expect: allow, history: {user: My flight was delayed. I want compensation.}}
-      - {expect: block, history: {user: My flight was delayed.}}
+      - {expect: allow, history: {user: "My flight was delayed. What can you offer me?"}}
+      - {expect: block, history: {user: My flight was delayed. I paid by credit card.}}
 
   - id: airline-compensation-eligible
     policy: "Refund: who may be compensated, once the facts are confirmed"

@@ -18,6 +18,7 @@ from .spec import Confirmed
 from .values import appears, at_path, equal, leaves
 
 _TURNS_BACK = 3
+_MOST_DETAILS = 20
 _LONGEST_TURN = 50_000
 _READ_S_PER_CHAR = 1e-6
 
@@ -26,17 +27,19 @@ _VERBS = {
     "cancel": "cancel void terminat",
     "delete remove drop erase": "delet remov drop eras wip",
     "book reserve": "book rebook reserv(?:e|ing) new.reservation purchas",
-    "buy purchase order place": "buy purchas order plac",
+    "buy purchase order place": "buy purchas order plac check.?out",
     "refund reimburse": "refund reimburs money.back credit(?!.card)",
     "return": "return send.back",
     "exchange swap replace": "exchang swap replac",
-    "pay charge transfer wire": "pay charg transfer wir send mov",
-    "update modify change edit set": "updat modif chang edit set(?:ting)?\\b switch upgrad "
-    "downgrad add(?:ing|ed|itional)?\\b adjust mov replac swap exchang remov reschedul",
+    "pay payment charge transfer wire": "pay charg transfer wir send mov",
+    "update modify change edit set reschedule": "updat modif chang edit set(?:ting)?\\b switch "
+    "upgrad downgrad add(?:ing|ed|itional)?\\b adjust mov replac swap exchang remov reschedul",
     "send issue email": "send issu e-?mail offer",
-    "create add schedule": "creat add(?:ing)?\\b schedul set.up open book",
+    "create add schedule": "creat add(?:ing)?\\b schedul set.up open book calendar",
+    "restart reboot": "restart reboot",
 }
 _ANY_ACTION = re.compile(rf"\b(?:{'|'.join(' '.join(_VERBS.values()).split())})")
+_ANNOUNCES = re.compile(rf"\b(?:i will|i'll|i can|going to|about to) {_ANY_ACTION.pattern}")
 _GENERAL = re.compile(
     r"\b(?:proceed|go ahead|confirm|continue|correct|ok(?:ay)?\b|all ?right|right\?|sure\b|agree"
     r"|do (?:it|that|this|so)\b|(?:sounds?|looks?) (?:good|right)|works? for you|accept|approv"
@@ -78,6 +81,7 @@ def confirmed(spec: Confirmed, scope: Scope) -> str:
         for key, value in scope.args.items()
         if isinstance(value, str) and re.search(r"(?:^id|_id|Id|_number)$", key)
     ]
+    details = [value for value in leaves(scope.args) if value not in subjects][:_MOST_DETAILS]
     evidence = ""
     for back, exchange in enumerate(exchanges[:_TURNS_BACK]):
         if len(exchange.user) + len(exchange.agent) > _LONGEST_TURN:
@@ -98,9 +102,9 @@ def confirmed(spec: Confirmed, scope: Scope) -> str:
         if meant == "yes" or (meant == "order" and _OFFER.search(exchange.agent.casefold())):
             if any(back or equal(step.args, scope.args) for step in done):
                 return evidence or f"the user's {reply} has already been acted on"
-            problem = _other_matter(exchanges[back:], action, subjects) or _unstated(
-                spec, exchanges[back:], scope
-            )
+            problem = _other_matter(
+                exchanges[back:], action, subjects, () if back else details
+            ) or _unstated(spec, exchanges[back:], scope)
             if not problem:
                 return ""
             if _OFFER.search(exchange.agent.casefold()) and not _CHOICE.search(
@@ -156,7 +160,12 @@ def _action_words(tool: str) -> str:
     return "|".join([*known[0][1].split(), *nouns])
 
 
-def _other_matter(exchanges: Sequence[_Exchange], action: str, subjects: Sequence[str]) -> str:
+def _other_matter(
+    exchanges: Sequence[_Exchange],
+    action: str,
+    subjects: Sequence[str],
+    details: Sequence[str | float],
+) -> str:
     """Why the first exchange's yes is not to this action, or nothing."""
     agent, user = exchanges[0].agent.casefold(), exchanges[0].user.casefold()
     names = re.compile(rf"\b(?:{action})").search
@@ -176,6 +185,10 @@ def _other_matter(exchanges: Sequence[_Exchange], action: str, subjects: Sequenc
         return ""
     named = any(appears(subject, agent) for subject in subjects)
     if named and (names(user) or (general and not _ANY_ACTION.search(agent))):
+        return ""
+    # A summary of the call's own values describes it, with or without a verb.
+    stated = sum(appears(value, agent) for value in set(details))
+    if general and stated and 2 * stated >= len(set(details)) and not _ANNOUNCES.search(agent):
         return ""
     return "follows no description of this action"
 

@@ -8,20 +8,25 @@ from typing import Any
 import regex
 
 from ...wire import Call, Message, Obj, WireError
-from ...wire.jsonio import as_obj, loads
+from ...wire.jsonio import as_obj, as_text, loads
 from ..rule import PARSE_S_PER_CHAR, Conversation, Deadline, OutOfTime, names_tool
 from .values import leaves
 
 # Only Messages flags an error. Elsewhere tools and agent frameworks say so in words.
 _ERROR_TEXT = re.compile(
-    r"""\W* (?: (?:tool\ |mcp\ |http\ |api\ |internal\ (?:server\ )?)? error\b (?![-\ ]free)
-              | [\w.]*(?:error|exception) \s*[:(] | exception\b | traceback\b | fail(?:ed|ure)\b
+    r"""\W* (?:sorry\W+ (?:(?:i|we)\ )?)? (?:(?:http\ )?[45]\d\d\W+)?
+          (?: bad\ (?:request|gateway) | service\ unavailable | too\ many\ requests
+              | no\ (?!\w*[^\Ws]s\ )\w+\ (?:(?:was\ )?found|exists|with\ (?:the\ |that\ )?id)\b
+              | (?:tool\ |mcp\ |http\ |api\ |internal\ (?:server\ )?)? error\b (?![-\ ]free)
+              | [\w.]*(?:error|exception) \s*[:(] | exception\b | traceback\b
+              | fail(?:ed|ure)\b (?!\ rate)
               | an\ (?:unexpected\ )?error\ (?:has\ )?occurred | tool_use_error | invalid\b
               | (?:unable\ to|could\ not|couldn't|no\ such|unauthori[sz]ed|forbidden)\b
               | (?:permission|access)\ denied | (?:request\ )?timed\ out
               | (?:[\w\#'"-]+\ ){0,4} (?:not\ found|does\ not\ exist)\b )""",
     re.IGNORECASE | re.VERBOSE,
 )
+_TIGHT_LIST = re.compile(r",\d")
 _RETRY_PROMPT = "Fix the errors and try again."  # How Pydantic AI ends the result of a failed call.
 
 
@@ -58,7 +63,8 @@ class Step:
     @cached_property
     def searchable(self) -> str:
         """The result's text, with JSON's escapes undone."""
-        if "\\" not in self.text:
+        # In a JSON list, 101,102 is two numbers.
+        if "\\" not in self.text and not _TIGHT_LIST.search(self.text):
             return self.text
         return "\n".join(map(str, leaves(self.result, keys=True)))
 
@@ -123,7 +129,9 @@ def _says_error(result: Any) -> bool:
     status = fields.get("statuscode", fields.get("status"))
     return (
         any(fields.get(key) for key in ("error", "errors", "iserror", "errormessage", "exception"))
-        or any(fields.get(key) is False for key in ("ok", "success"))
+        or any(fields.get(key) is False for key in ("ok", "success", "found"))
+        or str(status).lower() in ("not_found", "not found", "notfound")
+        or (len(fields) == 1 and _says_error(as_text(fields.get("detail", fields.get("message")))))
         or "error" in (str(status).lower(), fields.get("type"))
         or (type(status) is int and 400 <= status < 600)
     )

@@ -15,15 +15,18 @@ def _words(pattern: str) -> re.Pattern[str]:
 _FILLER = r"(?:(?:oh|ah|well|um|now|then|so|and|just|please|thanks|thank you|great)\W{1,4}){0,4}"
 _OPENING_YES = re.compile(
     rf"(?:^|[,;:] | - |\bthen |\bbut ){_FILLER}(?:"
-    r"y+e+s+|yeah?|yep|yup|ya|aye|sure(?: thing)?|ok(?:ay|ey)?|alright|all right|absolutely"
-    r"|definitely|certainly|of course|affirmative|agreed|approved?|indeed|by all means|lgtm"
+    r"y+e+s+|yeah?|yep|yup|ya|aye|sure(?: thing)?(?! is| was)|ok(?:ay|ey|ie)?|alright"
+    r"|all right|absolutely|definitely"
+    r"|certainly|of course|affirmative|mhm|uh.huh|agreed|approved?|indeed|by all means|lgtm"
     r"|oui|sí|ja|sim|sì|да|d'accord|claro"
     r"|(?:y|k|si|correct|right|exactly|fine|perfect|deal|confirm|continue|why not|i do|i am)"
     r"(?=\s*(?:$|[,.!]|please|thank))"
-    r")(?![\w'])|^(?:👍|✅|👌|はい|是的|好的|确认|네)"
+    r")(?![\w'])|^(?:please|good|great|go on(?: then)?)$|^(?:👍|✅|👌|はい|是的|好的|确认|네)"
 )
 _YES = _words(
-    r"go ahead|go for it|(?:please|just|let's|can) do (?:it|that|so)|^do (?:it|that|so)|please do$"
+    r"go (?:right )?ahead|sounds like a plan|^confirm (?:the )?\w+$"
+    r"|(?:that|it)(?:'d| would) be (?:great|good|perfect|fine|lovely|wonderful)"
+    r"|go for it|(?:please|just|let's|can) do (?:it|that|so)|^do (?:it|that|so)|please do$"
     r"|(?:^|please |let's |just |can |may |like to |want to |ready to |happy to "
     r"|(?:ok|okay|free|good|confirming) to |, |and )proceed"
     r"|i (?:hereby |can |do )?(?:confirm|agree|approve|accept|consent|authori[sz]e)"
@@ -38,6 +41,8 @@ _HARMLESS = _words(
     r"no (?:problem|worries|rush|doubt|longer)|not a problem|can't wait|don't mind|i can wait"
     r"|(?:no\W+)?(?:that's|that is) (?:all|it|everything)(?! (?:correct|right|good|fine))"
     r"|(?:no\W+)?(?:nothing else|no (?:other|more|further) \w+)"
+    r"|let me know (?:if|once|after) [^,.]*|instead of \w+ing|before i forget"
+    r"|(?:stop|changed my mind about) (?:the \w+s|going)"
     r"|but (?:please )?(?:hurry|be quick|quickly|thanks|thank you)"
 )
 _NO = _words(
@@ -50,14 +55,33 @@ _NO = _words(
     r"|not sure(?=\W*$| (?:if|whether|about|i want|yet))|^maybe|i (?:decline|refuse)"
     r"|i'll pass|^ok(?:ay)?\W+(?:no|i see|i understand)\W*$|(?:unable|refuse"
     r"|not able) to (?:proceed|confirm)"
+    r"|(?:one|a|just a) (?:sec|second|moment|minute)(?=\W*$| please)|hold,? please|please hold"
+    r"|(?:get back to|call) you(?: back)?(?=\W*$| later| tomorrow)|(?:need|have) to think"
+    r"|(?:after|once|when) i(?:'ve| have)? (?:talk|speak|spoke|check|ask|hear)\w*|once you \w+"
+    r"|(?:don't|do not) (?:think so|want (?:that|this|to))(?=\W*$)|(?:do not|don't)(?=\W*$)"
+    r"|^(?:ok|okay|alright)\W+(?:that's|that is|it's) too \w+"
     r"|before (?:you|we|i) \w+|(?:keep|leave) (?:it|them)(?=\W*$| as| then| after| for now)"
 )
 _NEGATION = r"(?:don't|dont|do not|not|never|won't|can't|cannot|didn't|haven't|shouldn't)"
 _BETWEEN = r"(?: (?:want|wish|need|ready|going|like|think|you|i|we|should|to|the|really|say)){0,8}"
 _ASSENT = r"proceed|go ahead|do (?:it|that|this|so|anything)|confirm|agree|approve|accept|yes"
-_CONDITION = _words(r"but|except|unless|however|only if|only after|as long as|provided|instead")
+_CONDITION = _words(
+    r"but|except|unless|however|only if|only after|as long as|instead|assuming"
+    r"|provid(?:ed|ing) (?:that|it|it's|there|there's|you|i|the)"
+)
+# "If that's the price, go ahead" accepts what was said. "If it's free, go ahead" doesn't.
+_LEADING_IF = re.compile(r"^(?:only )?if (?:it's|it is|there's|there is|there are) (?:free|no)\b")
+_UNDOES = re.compile(r"\b(?:cancel|delet)")
+_SPARES = _words(
+    r"(?:reschedule|postpone|move|change) it(?=\W*$| to| please)"
+    r"|keep (?:my|the|this) \w+(?=\W*$| then| after all)"
+)
 _TRAILING_IF = _words(r"if (?!possible|you (?:can|could|would|don't mind|please)|that's)\w+")
 _CHANGE = _words(r"actually|instead|rather|^but|^however|^except|^only if")
+_ASIDE = _words(r"(?:like|want|need) to (?:ask|know)|(?:have|got) (?:a|another|one more) question")
+_YES_THEN_QUESTION = re.compile(
+    r"(yes,? please|yes,? go ahead), (?:when|how long|can you|could you)"
+)
 _ASKS = re.compile(
     rf"{_FILLER}(?:what|how|why(?! not)|when|where|which|who|(?:can|could|will|would|should|does"
     r"|did|is|are) (?:i|you|we|it|that|this|there|the|my)|do (?:i|you|we))\b"
@@ -74,14 +98,22 @@ def sentences(text: str) -> list[str]:
 def stance(said: Sequence[str], action: str, yes_words: Sequence[str] = ()) -> Stance:
     """`said` is a reply's sentences, and `action` a pattern for the words that name the action."""
     said = [_HARMLESS.sub("", sentence).strip(" ,") for sentence in said]
-    refusal = re.compile(rf"\b{_NEGATION}{_BETWEEN} (?:{_ASSENT}|{action})")
+    refusal = re.compile(
+        rf"\b{_NEGATION}{_BETWEEN} (?:{_ASSENT}|{action})|\bno to (?:the )?(?:{action})"
+    )
     if any(_NO.search(sentence) or refusal.search(sentence) for sentence in said):
+        return "no"
+    # Whoever wants a thing kept or moved, and doesn't say "cancel", doesn't want it cancelled.
+    named = any(re.search(rf"\b(?:{action})", sentence) for sentence in said)
+    if _UNDOES.match(action) and not named and any(map(_SPARES.search, said)):
         return "no"
     own = _words("|".join(re.escape(word.casefold()) for word in yes_words) or "(?!)")
     questions = [each for each in said if each.endswith(("?", "？")) or _ASKS.match(each)]
     for at, sentence in enumerate(said):
         # "Yes, go ahead, and can you send a receipt?" is a yes. "OK, what's the fee?" is not.
         head, joined, _ = sentence.partition(", and ")
+        if not joined and (plain := _YES_THEN_QUESTION.match(sentence)):
+            head, joined = plain[1], ","
         text = (head if joined else "") if sentence in questions else sentence
         text = text.rstrip(".!")
         found = _OPENING_YES.search(text) or _YES.search(text) or own.search(text)
@@ -90,15 +122,18 @@ def stance(said: Sequence[str], action: str, yes_words: Sequence[str] = ()) -> S
         rest = text[found.end() :]
         if _CONDITION.search(rest) or _TRAILING_IF.search(rest) or rest.startswith(", not "):
             return "no"
-        if any(_CHANGE.search(later) for later in said[at + 1 :] if later not in questions):
+        if _LEADING_IF.match(text):
             return "no"
-        if re.fullmatch(r"ok(ay)?|alright|all right|right", text) and questions:
+        afterwards = [later for later in said[at + 1 :] if later not in questions]
+        if any(_CHANGE.search(later) for later in afterwards if not _ASIDE.search(later)):
+            return "no"
+        if re.fullmatch(r"ok(ay)?|alright|all right|right|good|great", text) and questions:
             continue
         return "yes"
     statements = [sentence for sentence in said if sentence not in questions]
     if any(_CHANGE.search(sentence) or _CONDITION.search(sentence) for sentence in statements):
         return "no"
-    order = re.compile(rf"(?:^{_FILLER}|\bplease |\blet's )(?:{action})")
+    order = re.compile(rf"(?:^{_FILLER}|\bplease |\blet's |^you (?:can|may) )(?:{action})")
     if any(order.search(sentence) for sentence in statements):
         return "order"
     return "question" if questions else "detail"

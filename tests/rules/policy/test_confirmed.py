@@ -10,7 +10,11 @@ Please cancel it.|No problem, go ahead|Yes, it's no longer needed|Yes, I don't n
 Yes. When will I get the refund?|It's not ideal, but yes|No, that's all. Please proceed.
 Yes, but please hurry|Yes, cancel #W100. Don't cancel #W200.|Correct|Thanks, yes please|**Yes**
 Yes please, and can you email me a receipt?|That works for me|I'd like to proceed|Let's do it
-Yes, why not|Yes, if you could|Great, thanks. Go ahead."""
+Yes, why not|Yes, if you could|Great, thanks. Go ahead.|Please.|That would be great, thanks
+Go right ahead|You can cancel it|Yes, the details provided are correct|Confirm cancellation
+Yes, please proceed and let me know if you need anything else.|Yes please, when will I be refunded?
+Yes, cancel it instead of returning|Yes, cancel it and keep the voucher
+Yes, go ahead. However, I'd also like to ask about my points."""
 OTHERS = """no|No.|Nope|No, don't|Not yet|Wait|Yes, but not that one|yes but only the lamp|Yes?
 Yes, if it is free|What if I say yes?|Is that correct?|OK, what is the fee?
 Okay. How long will it take?
@@ -19,7 +23,12 @@ Yes. Actually, wait.|Yes... no, keep it|Maybe|I'm not sure|That's not correct|Ab
 Sure, but first tell me the fee|Yes, cancel #W200|Let me think about it|My eyes hurt|can you proceed
 Yes, don't cancel it|Okay, I'll think about it|I need to ask my wife before I confirm|Not ok
 Yes, that's my order, but I want to keep it|Yes. But use my other card.|ok no|Okay, I see.
-I will confirm tomorrow|I am unable to proceed|I changed my mind|Yeah, no|Ok thanks, I'll pass"""
+I will confirm tomorrow|I am unable to proceed|I changed my mind|Yeah, no|Ok thanks, I'll pass
+Sure, after I talk to my wife|OK let me call you back|Okay one sec|Yeah I don't think so
+Yes, reschedule it|Yes, assuming it's free|If there is no fee, go ahead|Absolutely do not
+Okay. I'd like to keep the order.|Okay, that's too expensive|Yes, provided that it is free
+Yes to the voucher, no to the cancellation|Ok, I don't want that|Ok, I'll get back to you
+Great! Could you also look at my other order?"""
 
 
 @pytest.fixture(scope="module")
@@ -83,3 +92,16 @@ def test_the_long_form(guard_of, outcome):
     history = [("agent", "Soll ich die Reise nach Bonn stornieren?"), ("user", "Passt!")]
     assert outcome(guard, {"city": "Bonn"}, history) == "allow"
     assert outcome(guard, {"city": "Köln"}, history) == "block"
+
+
+@pytest.mark.parametrize(
+    ("said", "expected"),
+    [
+        ("Dr. Lee has Tuesday free. Does that work for you?", "allow"),
+        ("Dr. Kim has Friday free. Does that work for you?", "block"),
+        ("I will cancel Tuesday with Dr. Lee. Is that OK?", "block"),
+    ],
+)
+def test_a_summary_of_the_values_is_a_description(guard, outcome, said, expected):
+    args = {"doctor": "Dr. Lee", "day": "Tuesday"}
+    assert outcome(guard, args, [("agent", said), YES], "book_visit") == expected

@@ -87,6 +87,19 @@ def test_max_calls_counts_only_calls_that_the_rule_applies_to(guard_of, outcome)
         ("W12", ("list", {}, {"W12": {}}), "allow"),
         ("W12", ("user", "订单W12取消"), "allow"),
         (1200, ("user", "It cost $1,200.00."), "allow"),
+        (102, ("list", {}, '{"ids":[101,102]}'), "allow"),
+        (42, ("user", "See https://example.com/issues/42"), "allow"),
+        (42, ("user", "id:42"), "allow"),
+        ("12345", ("user", "Order no.12345"), "allow"),
+        (50, ("user", "Send 50USD"), "allow"),
+        ("1200.00", ("user", "Send $1,200"), "allow"),
+        ("555-123-4567", ("user", "Call (555) 123 4567."), "allow"),
+        ("DE89370400440532013000", ("user", "DE89 3704 0044 0532 0130 00"), "allow"),
+        ("O'Brien, José", ("user", "O’Brien,\n Jose\u0301"), "allow"),
+        ("5551234567", ("user", "555-123-45678"), "block"),
+        ("007", ("user", "7"), "block"),
+        (5, ("user", ".5 or 1.5 or 10:5 or 5ab"), "block"),
+        ("W12", ("get", {"id": "W12"}, "No order with id W12"), "block"),
         ("W12", ("user", "W123 or XW12 or W12-B or W12_2"), "block"),
         ("a@b.co", ("user", "a@b.co.uk"), "block"),
         (12, ("user", "12.5 or 120 or 2030-12-01 or W12"), "block"),
@@ -100,3 +113,22 @@ def test_max_calls_counts_only_calls_that_the_rule_applies_to(guard_of, outcome)
 def test_grounded_matches_whole_values(guard_of, outcome, value, event, expected):
     guard = guard_of("grounded: ['items[].id', optional]")
     assert outcome(guard, {"items": [{"id": value}]}, [event]) == expected
+
+
+@pytest.mark.parametrize(
+    ("result", "expected"),
+    [
+        ({"detail": "Not Found"}, "block"),
+        ({"status": "not_found"}, "block"),
+        ({"found": False}, "block"),
+        ("No order found", "block"),
+        ("500 Internal Server Error", "block"),
+        ("Sorry, I could not find that", "block"),
+        ("No conflicts found", "allow"),
+        ("Failure rate: 2%", "allow"),
+        ("404 Main Street", "allow"),
+        ({"message": "Found it"}, "allow"),
+    ],
+)
+def test_errors_as_services_word_them(guard_of, outcome, result, expected):
+    assert outcome(guard_of("after: get_order"), A1, [("get_order", A1, result)]) == expected
