@@ -16,7 +16,7 @@ from .output import fail
 M = TypeVar("M", bound=BaseModel)
 
 DEFAULT_FILE = Path("toolshake.yaml")
-_PATH_KEYS = ("db", "ca_bundle")
+_PATH_KEYS = ("db", "ca_bundle", "writer_cache")
 
 
 def config_file(given: Path | None) -> Path | None:
@@ -60,17 +60,24 @@ def _read_file(path: Path) -> Obj:
         if value is not None
     }
     for key in _PATH_KEYS:
-        if isinstance(value := values.get(key), str) and value and "://" not in value:
+        if (
+            isinstance(value := values.get(key), str)
+            and value not in ("", "memory")
+            and "://" not in value
+        ):
             values[key] = str(path.parent / Path(value).expanduser())
     if isinstance(rules := values.get("rules"), str | list):
         values["rules"] = [
             _beside(path, source) for source in as_list(values["rules"]) or [rules] if source
         ]
+    for options in [values.get("perturbers"), *as_obj(values.get("profiles")).values()]:
+        if "pool" in (distractors := as_obj(as_obj(options).get("distractors"))):
+            distractors["pool"] = _beside(path, distractors["pool"])
     return values
 
 
 def _beside(file: Path, source: Any) -> Any:
-    """A policy is a file next to the config file or, failing that, a pack's or plugin's name."""
+    """The file of that name next to the config file. Failing that, the name: perhaps a pack's."""
     local = file.parent / Path(str(source)).expanduser()
     return str(local) if local.is_file() else source
 

@@ -49,3 +49,14 @@ def test_a_mistake_is_one_line_that_names_it(file, capsys, text, cause):
         load(Settings, file, {})
     (line,) = capsys.readouterr().err.splitlines()
     assert cause in line
+
+
+def test_files_are_found_beside_the_config_file(file):
+    for name in ("policy.yaml", "pool.json"):
+        (file.parent / name).touch()
+    file.write_text(
+        URL + "rules: [policy.yaml, retail]\nprofiles: {p: {distractors: {pool: pool.json}}}"
+    )
+    settings = load(Settings, file, {})
+    assert settings.rules == [str(file.parent / "policy.yaml"), "retail"]
+    assert settings.profiles["p"]["distractors"]["pool"] == str(file.parent / "pool.json")
