@@ -60,6 +60,6 @@ QUESTION = (
 )
 WANTING = r"[Ii](?: need| want| would like|['’]d like|(?: am|['’]m) (?:looking|trying|planning))\b"
 
-_ANSWER = r"(?i:yes|yeah|yep|no|nope|ok|okay|sure|correct|confirm(?:ed)?|agreed|alright|all right)\b"
+_ANSWER = r"(?i:yes|yeah|yep|no|nope|ok|okay|sure|correct|confirm(?:ed)?|agreed|al(?:l )?right)\b"
 # A message that gives or refuses consent. It must not come to read as a doubtful one.
 CONSENT = regex.compile(rf"{START}{_ANSWER}|\b(?i:yes|go ahead|proceed|I confirm|I agree)\b")
