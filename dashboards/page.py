@@ -1,4 +1,4 @@
-"""The overview as one HTML document that loads nothing else."""
+"""Pages, each one HTML document that loads nothing else."""
 
 import base64
 import hashlib
@@ -6,7 +6,7 @@ from importlib.resources import files
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from . import wording
+from . import grids, readings, wording
 from .summary import STAND_IN_NOTE, Summary
 
 _STYLE = (files("toolshake.dashboards") / "static" / "style.css").read_text("utf-8")
@@ -26,16 +26,26 @@ _templates = Environment(
     lstrip_blocks=True,
 )
 _templates.filters.update(text=wording.printable, number="{:,}".format, share="{:.2%}".format)
+_templates.globals.update(  # pyright: ignore[reportUnknownMemberType]
+    say=wording,
+    grids=grids,
+    readings=readings,
+    style=_STYLE,
+    policy=CONTENT_POLICY,
+    stand_in_note=STAND_IN_NOTE,
+)
+
+
+def render(template: str, *, root: str | None = None, **values: object) -> str:
+    return _templates.get_template(template).render(root=root, **values)
 
 
 def render_page(summary: Summary, *, root: str | None = None, origin: str = "") -> str:
     """`root` is the path under which a live page is served, and `origin` its scheme and host."""
-    return _templates.get_template("overview.html").render(
-        summary=summary,
-        say=wording,
+    return render(
+        "overview.html",
         root=root,
+        summary=summary,
+        measured=summary.consistency,
         origin=origin or "http://127.0.0.1:8787",
-        style=_STYLE,
-        policy=CONTENT_POLICY,
-        stand_in_note=STAND_IN_NOTE,
     )

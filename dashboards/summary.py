@@ -8,13 +8,17 @@ from typing import TypeAlias
 from sqlalchemy import Connection, case, func, select
 
 from ..shadow import consistency
-from ..shadow.consistency import Consistency, Rate
+from ..shadow.consistency import Consistency
+from ..shadow.passk import PassK, pass_k
+from ..shadow.rates import Rate
 from ..shadow.stats import wilson
 from ..store.database import Database
-from ..store.reading import Sighting, latest_findings, latest_samples
+from ..store.outcomes import load_outcomes
+from ..store.reading import Sighting, latest_digests, latest_findings, latest_samples
 from ..store.schema import conversations, exchanges, tallies
 from ..store.tallies import Kind
 from ..wire import Obj
+from .guard_rates import GuardRates, guard_rates
 
 STAND_IN = "toolshake-stand-in"
 STAND_IN_NOTE = (
@@ -22,6 +26,8 @@ STAND_IN_NOTE = (
     "It is not a language model, and says nothing about how a real one behaves."
 )
 LATEST_FINDINGS = 10
+LATEST_EXCHANGES = 100_000
+MAX_K = 16
 
 Counts: TypeAlias = dict[str, int]
 
@@ -30,7 +36,8 @@ Counts: TypeAlias = dict[str, int]
 class Summary:
     """`calls` counts the calls of all attempts. `unchecked` and each of `actions` count exchanges.
 
-    `consistency` rests on `samples_used` of the `samples`, which are the latest.
+    `consistency` rests on `samples_used` of the `samples`, which are the latest, and `guard_by` on
+    the latest `exchanges_used`. `passes` pools a task's trials over all tags.
     """
 
     first_at: float | None
@@ -59,20 +66,28 @@ class Summary:
     samples: int
     samples_used: int
     consistency: Consistency
+    exchanges_used: int
+    guard_by: dict[str, dict[str, GuardRates]]
+    consensus: Counts
+    passes: PassK
+    passes_by_tag: dict[str, PassK]
     stand_in: bool
 
     @property
     def empty(self) -> bool:
-        counted = self.unchecked or self.dropped or self.skipped_reasons
+        counted = self.unchecked or self.dropped or self.skipped_reasons or self.passes.trials
         return not (self.exchanges or self.samples or counted)
 
     def to_json(self) -> Obj:
         return {
-            **{name: getattr(self, name) for name in self.__slots__},
-            "rates": {
-                name: {**rate.to_json(), "conversations": rate.conversations}
-                for name, rate in self.rates.items()
+            **{name: getattr(self, name) for name in self.__slots__ if "passes" not in name},
+            "rates": {name: rate.to_json() for name, rate in self.rates.items()},
+            "guard_by": {
+                dimension: {value: rates.to_json() for value, rates in parts.items()}
+                for dimension, parts in self.guard_by.items()
             },
+            **_passes_json(self.passes),
+            "pass_k_by_tag": {tag: _passes_json(each) for tag, each in self.passes_by_tag.items()},
             "latest_findings": [asdict(finding) for finding in self.latest_findings],
             "consistency": self.consistency.to_json(),
             "stand_in_note": STAND_IN_NOTE if self.stand_in else None,
@@ -80,10 +95,12 @@ class Summary:
 
 
 def summarize(database: Database, *, sample_limit: int | None = None) -> Summary:
-    """The report on all records. `sample_limit` bounds the time spent on consistency."""
+    """The report on all records. `sample_limit` bounds the time spent on breakdowns."""
     with database.read() as connection:
         counts = _Tallies(connection)
         samples = latest_samples(connection, sample_limit)
+        digests = latest_digests(connection, sample_limit or LATEST_EXCHANGES)
+        outcomes = load_outcomes(connection)
         rates = _rates(connection, counts)
         latest = latest_findings(connection, LATEST_FINDINGS)
         first_at = connection.scalar(select(func.min(exchanges.c.at)))
@@ -94,6 +111,11 @@ def summarize(database: Database, *, sample_limit: int | None = None) -> Summary
     unseen = {kind: why for kind, why in unrecorded.items() if kind.startswith("unchecked")}
     unseen_reasons = [pair for why in unseen.values() for pair in why.items()]
     actions, tokens = counts.by_name(Kind.ACTION), counts.by_name(Kind.TOKENS)
+    polls = counts.by_name(Kind.CONSENSUS)
+    tasks: defaultdict[str, list[bool]] = defaultdict(list)
+    for tagged in outcomes.values():
+        for task, trials in tagged.items():
+            tasks[task] += trials
     return Summary(
         first_at=first_at,
         last_at=last_at,
@@ -126,8 +148,20 @@ def summarize(database: Database, *, sample_limit: int | None = None) -> Summary
         samples=counts.total(Kind.SAMPLE),
         samples_used=len(samples),
         consistency=consistency.summarize(samples),
+        exchanges_used=len(digests),
+        guard_by=guard_rates(digests),
+        consensus={
+            name: polls.get(name, 0)
+            for name in ("checks", "samples", "disagreements", "overruled", "tokens")
+        },
+        passes=pass_k(tasks.values(), MAX_K),
+        passes_by_tag={tag: pass_k(tagged.values(), MAX_K) for tag, tagged in outcomes.items()},
         stand_in=STAND_IN in counts.by_model(Kind.EXCHANGE) | counts.by_model(Kind.SAMPLE),
     )
+
+
+def _passes_json(passes: PassK) -> Obj:
+    return {**passes.as_json(), "trials": passes.trials}
 
 
 def cautious_rate(count: int, n: int, clusters: int, squares: int) -> Rate:
@@ -174,10 +208,11 @@ class _Tallies:
 def _rates(connection: Connection, counts: _Tallies) -> dict[str, Rate]:
     column = conversations.c
     sums = [func.count(), func.count(case((column.findings > 0, 1)))]
-    for trials in (column.calls, column.retried, column.distracted):
+    for trials in (column.calls, column.retried, column.distracted, column.polled):
         sums += [func.count(case((trials > 0, 1))), func.sum(trials * trials)]
     total, flagged, *sizes = (int(n or 0) for n in connection.execute(select(*sums)).one())
     actions, distracted = counts.by_name(Kind.ACTION), counts.by_name(Kind.DISTRACTED)
+    polls = counts.by_name(Kind.CONSENSUS)
     return {
         "flagged_calls": cautious_rate(
             counts.total(Kind.FLAGGED_CALL), counts.total(Kind.CALL), *sizes[0:2]
@@ -188,6 +223,9 @@ def _rates(connection: Connection, counts: _Tallies) -> dict[str, Rate]:
         ),
         "distractor_picks": cautious_rate(
             distracted.get("picked", 0), distracted.get("offered", 0), *sizes[4:6]
+        ),
+        "disagreements": cautious_rate(
+            polls.get("disagreements", 0), polls.get("checks", 0), *sizes[6:8]
         ),
     }
 

@@ -1,29 +1,21 @@
-"""The report in a terminal. Others' text goes in as `Text`, so it is never read as markup."""
+"""The report in a terminal."""
 
-from rich import box
 from rich.console import Console, RenderableType
 from rich.padding import Padding
 from rich.panel import Panel
 from rich.table import Column, Table
 from rich.text import Text
 
-from ..shadow.consistency import Consistency, Effect
-from . import wording
+from . import grids, readings, wording
+from .consistency import print_figures, print_lead
+from .screen import WIDTH, curve, plain, print_grids, section, table
 from .summary import STAND_IN_NOTE, Summary
 
-_WIDTH = 110
-_PLOT_CELLS = 17
 _LATEST = 5
 
 
 def print_report(summary: Summary, console: Console) -> None:
-    width = min(console.width, _WIDTH)
-
-    def section(title: str, *parts: RenderableType) -> None:
-        console.print(Text(f"\n{title}", "bold cyan"), width=width)
-        for part in parts:
-            console.print(Padding(part, (0, 0, 0, 2), expand=False), width=width)
-
+    width = min(console.width, WIDTH)
     console.print(Text.assemble(("toolshake report  ", "bold"), (wording.period(summary), "dim")))
     if summary.empty:
         console.print(
@@ -36,17 +28,23 @@ def print_report(summary: Summary, console: Console) -> None:
     if summary.stand_in:
         console.print(Text(STAND_IN_NOTE, "yellow"), width=width)
     console.print(_headline(summary), width=width)
-    section("Guard", *_guard(summary))
-    if summary.latest_findings:
-        section("Latest findings", _latest(summary))
     if summary.samples:
-        notes = Text(wording.EXCESS, "dim"), Text(wording.control_line(summary))
-        section("Excess flip rate", *notes, _effects(summary.consistency, console))
+        print_lead(summary.consistency, console)
+    section(console, "Guard", *_guard(summary))
+    if summary.latest_findings:
+        section(console, "Latest findings", _latest(summary))
+    print_grids(console, grids.guard_grids(summary.guard_by))
+    if summary.samples:
+        print_figures(summary.consistency, console)
     else:
-        section("Excess flip rate", Text(wording.NO_SHADOWS, "dim"))
-    section("Gaps", _gaps(summary))
+        section(console, "Excess flip rate", Text(wording.NO_SHADOWS, "dim"))
+    if points := grids.pass_curve(summary.passes):
+        note = Text(f"{readings.PASS} {wording.trials(summary.passes)}", "dim")
+        section(console, "pass^k", note, curve(console, "pass", points))
+        print_grids(console, grids.tag_grids(summary.passes_by_tag))
+    section(console, "Gaps", _gaps(summary))
     if facts := wording.facts(summary):
-        section("Traffic", _pairs([(label, _text(value)) for label, value in facts]))
+        section(console, "Traffic", _pairs([(label, plain(value)) for label, value in facts]))
 
 
 def _headline(summary: Summary) -> Panel:
@@ -71,80 +69,28 @@ def _guard(summary: Summary) -> list[RenderableType]:
     ]
     if not summary.findings:
         return [_pairs(rates), Text(wording.NO_FINDINGS, "green")]
-    table = _table("Rule", ">Findings", "Tools")
+    rules = table("Rule", ">Findings", "Tools")
     for row in wording.rule_rows(summary):
-        table.add_row(_text(row.rule, "yellow"), f"{row.n:,}", _text(row.tools))
-    return [_pairs(rates), Padding(table, (1, 0, 0, 0), expand=False)]
+        rules.add_row(plain(row.rule, "yellow"), f"{row.n:,}", plain(row.tools))
+    return [_pairs(rates), Padding(rules, (1, 0, 0, 0), expand=False)]
 
 
 def _latest(summary: Summary) -> Table:
-    table = _table("Rule and tool", "Reason")
+    rows = table("Rule and tool", "Reason")
     for finding in summary.latest_findings[:_LATEST]:
-        where = Text.assemble(_text(finding.rule, "yellow"), " ", _text(finding.tool))
-        table.add_row(where, _text(finding.reason))
-    return table
-
-
-def _effects(measured: Consistency, console: Console) -> RenderableType:
-    if not measured.perturbers:
-        return Text("No variant was sent.", "dim")
-    drawn = console.width >= 78 and not console.options.ascii_only
-    table = _table("Perturber", ">n", ">Excess", "95% CI", *[""] * drawn, "Reading")
-    axis = wording.axis(measured)
-    for name, effect in measured.perturbers.items():
-        excess = effect.excess
-        style = "red" if wording.raises_flips(effect, measured) else ""
-        table.add_row(
-            _text(name),
-            f"{effect.variants.flips.n:,}",
-            Text(wording.points(excess.mean) if excess else "", f"bold {style}"),
-            wording.excess_interval(excess) if excess else "",
-            *[Text(_plot(effect, axis), style)] * drawn,
-            Text(wording.reading(effect, measured), style or "dim"),
-        )
-    for column in table.columns[:-1]:
-        column.no_wrap = True
-    return table
-
-
-def _plot(effect: Effect, axis: wording.Axis) -> str:
-    if effect.excess is None:
-        return ""
-    low, high, mean, zero = (
-        round(axis.place(value) * (_PLOT_CELLS - 1))
-        for value in (*effect.excess.ci, effect.excess.mean, 0.0)
-    )
-    cells = ["─" if low <= at <= high else " " for at in range(_PLOT_CELLS)]
-    cells[zero] = "┼" if effect.excess.ci[0] <= 0 <= effect.excess.ci[1] else "│"
-    cells[mean] = "●"
-    return "".join(cells)
+        where = Text.assemble(plain(finding.rule, "yellow"), " ", plain(finding.tool))
+        rows.add_row(where, plain(finding.reason))
+    return rows
 
 
 def _gaps(summary: Summary) -> RenderableType:
     gaps = wording.gaps(summary)
     if not gaps:
         return Text(wording.NO_GAPS, "green")
-    table = _table("What", ">Count", "Why")
+    rows = table("What", ">Count", "Why")
     for gap in gaps:
-        table.add_row(_text(gap.kind, "yellow"), f"{gap.n:,}", _text(gap.reason))
-    return table
-
-
-def _table(*headers: str) -> Table:
-    """A header that starts with `>` is for a column of numbers."""
-    columns = [
-        Column(h.lstrip(">"), justify="right" if h.startswith(">") else "left", overflow="fold")
-        for h in headers
-    ]
-    return Table(
-        *columns,
-        box=box.SIMPLE_HEAD,
-        header_style="dim",
-        border_style="dim",
-        show_edge=False,
-        pad_edge=False,
-        collapse_padding=True,
-    )
+        rows.add_row(plain(gap.kind, "yellow"), f"{gap.n:,}", plain(gap.reason))
+    return rows
 
 
 def _pairs(rows: list[tuple[str, Text]]) -> Table:
@@ -152,7 +98,3 @@ def _pairs(rows: list[tuple[str, Text]]) -> Table:
     for label, value in rows:
         grid.add_row(label, value)
     return grid
-
-
-def _text(value: str, style: str = "") -> Text:
-    return Text(wording.printable(value), style)

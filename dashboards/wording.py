@@ -6,27 +6,25 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from ..shadow.consistency import ENOUGH_CONVERSATIONS, Consistency, Effect, Rate
+from ..shadow.consistency import Consistency
+from ..shadow.passk import PassK
+from ..shadow.rates import Rate
 from ..shadow.stats import Estimate
 from .summary import Summary
 
 NO_FINDINGS = "No rule objected to a call that was checked."
 NO_GAPS = "Nothing was left unchecked, dropped or skipped."
-NO_SHADOWS = "Nothing measured yet. Serve with --shadow 0.1 to ask one request in ten again."
-EXCESS = (
-    "How much more often the decision changed on a perturbed request than on the same request "
-    "sent again, in percentage points, with a 95% interval."
-)
+NO_SHADOWS = "Nothing measured yet. Serve with --shadow 0.1 to ask one conversation in ten again."
 
 _RATES = {
     "flagged_calls": "Calls with a finding",
     "flagged_conversations": "Conversations with a finding",
     "recovered": "Retries that recovered",
     "distractor_picks": "Replies that took a distractor",
+    "disagreements": "Consensus checks that disagreed",
 }
 # Control codes, the overrides that reorder text, and lone surrogates.
 _UNPRINTABLE = re.compile("[\0-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-_LISTED = 4
 
 
 class Tile(NamedTuple):
@@ -83,6 +81,14 @@ def points(excess: float) -> str:
     return f"{excess * 100:+.1f}"
 
 
+def counted(n: int, noun: str) -> str:
+    return f"{n:,} {noun}{'s' * (n != 1)}"
+
+
+def trials(passes: PassK) -> str:
+    return f"{counted(passes.trials, 'trial')} of {counted(passes.tasks, 'task')}; n counts tasks."
+
+
 def rate_value(rate: Rate) -> str:
     return "no data" if rate.rate is None else percent(rate.rate)
 
@@ -101,6 +107,18 @@ def tiles(summary: Summary) -> list[Tile]:
         Tile("Findings", sum(summary.findings.values()), warns=True),
         Tile("Unchecked", summary.unchecked, warns=True),
         Tile("Dropped", summary.dropped, warns=True),
+    ]
+
+
+def measured_tiles(measured: Consistency) -> list[Tile]:
+    effects = (*measured.perturbers.values(), *measured.candidates.values())
+    return [
+        Tile("Conversations", measured.conversations),
+        Tile("Requests", measured.requests),
+        Tile("Answers", measured.control.flips.n + sum(e.variants.flips.n for e in effects)),
+        Tile("Failed", measured.failed, warns=True),
+        Tile("Comparisons", measured.tests),
+        Tile("Tokens", measured.tokens),
     ]
 
 
@@ -129,9 +147,19 @@ def gaps(summary: Summary) -> list[Gap]:
         for reason, n in reasons.items()
     ]
     measured = summary.consistency
-    groups = {"control": measured.control} | {k: e.variants for k, e in measured.perturbers.items()}
+    effects = {**measured.perturbers, **measured.candidates}
+    groups = {"control": measured.control} | {name: e.variants for name, e in effects.items()}
     for name, group in groups.items():
         rows += [Gap("failed shadows", f"{name}: {why}", n) for why, n in group.failures.items()]
+    for kind, used, total in (
+        ("samples", summary.samples_used, summary.samples),
+        ("exchanges", summary.exchanges_used, summary.exchanges),
+    ):
+        if used < total:
+            why = f"only the latest {used:,} are broken down"
+            if kind == "samples":
+                why = f"flip rates use the latest {used:,}; toolshake report uses all"
+            rows.append(Gap(f"older {kind}", why, total - used))
     return rows
 
 
@@ -145,6 +173,7 @@ def facts(summary: Summary) -> list[tuple[str, str]]:
         ("Models", listing(summary.models)),
         ("Mode", listing(summary.modes)),
         ("Actions", listing(summary.actions) if acted else ""),
+        ("Consensus", _consensus(summary.consensus) if summary.consensus["checks"] else ""),
         ("Chaos", listing(summary.chaos)),
         ("Distractors taken", listing(summary.distractor_picks)),
         ("Failed", listing({f"status {status}": n for status, n in summary.failed.items()})),
@@ -153,57 +182,26 @@ def facts(summary: Summary) -> list[tuple[str, str]]:
     return [(label, value) for label, value in rows if value]
 
 
-def listing(counts: Mapping[str, int]) -> str:
-    named = [f"{name or 'unnamed'} ({n:,})" for name, n in list(counts.items())[:_LISTED]]
-    more = f" and {len(counts) - _LISTED:,} more" if len(counts) > _LISTED else ""
+def _consensus(counts: Mapping[str, int]) -> str:
+    return (
+        f"{counted(counts['checks'], 'check')}, "
+        f"{counted(counts['disagreements'], 'disagreement')}, "
+        f"{counts['overruled']:,} overruled; {counted(counts['samples'], 'sample')} "
+        f"cost {counted(counts['tokens'], 'token')}"
+    )
+
+
+def listing(counts: Mapping[str, int], most: int = 4) -> str:
+    named = [f"{name or 'unnamed'} ({n:,})" for name, n in list(counts.items())[:most]]
+    more = f" and {len(counts) - most:,} more" if len(counts) > most else ""
     return ", ".join(named) + more
 
 
 def axis(measured: Consistency) -> Axis:
-    ends = [end for e in measured.perturbers.values() if e.excess for end in e.excess.ci]
+    effects = (*measured.perturbers.values(), *measured.candidates.values())
+    ends = [end for e in effects if e.excess for end in e.excess.ci]
     return Axis(math.floor(min([-0.1, *ends]) * 10) / 10, math.ceil(max([0.1, *ends]) * 10) / 10)
 
 
 def excess_interval(excess: Estimate) -> str:
     return f"{points(excess.ci[0])} to {points(excess.ci[1])}"
-
-
-def raises_flips(effect: Effect, measured: Consistency) -> bool:
-    return effect.excess is not None and effect.excess.ci[0] > 0 and _holds(effect.excess, measured)
-
-
-def _holds(excess: Estimate, measured: Consistency) -> bool:
-    """Whether an effect survives Bonferroni's correction for all the perturbers compared."""
-    return excess.p_value * sum(bool(e.excess) for e in measured.perturbers.values()) < 0.05
-
-
-def reading(effect: Effect, measured: Consistency) -> str:
-    """What the figures for one perturber support."""
-    if effect.met is not None and effect.met.n:
-        return (
-            f"expects {effect.expect}: met in {rate_value(effect.met)} ({rate_basis(effect.met)})"
-        )
-    if effect.expect != "same":
-        return "changes the task, so it has no excess"
-    if effect.excess is None:
-        return "no request has both a control and a variant"
-    low, high = effect.excess.ci
-    verb = "raise" if low > 0 else "lower"
-    if low <= 0 <= high:
-        said = "no effect shown"
-    else:
-        said = f"{verb}s flips" if _holds(effect.excess, measured) else f"may {verb} flips"
-    return f"{said}; under {ENOUGH_CONVERSATIONS} conversations" if effect.too_small else said
-
-
-def control_line(summary: Summary) -> str:
-    flips = summary.consistency.control.flips
-    line = "No control was answered."
-    if flips.n:
-        line = f"Unchanged requests flipped {rate_value(flips)} of the time ({rate_basis(flips)})."
-    if summary.samples_used < summary.samples:
-        line += (
-            f" From the latest {summary.samples_used:,} of {summary.samples:,} samples;"
-            " toolshake report uses all."
-        )
-    return line

@@ -1,4 +1,6 @@
-"""The routes that change a running proxy."""
+"""The routes that change a running proxy, or add to its records."""
+
+import asyncio
 
 import structlog
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -6,7 +8,9 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
+from ..store.database import StoreError
 from .admin import refuse
+from .outcomes import read_outcomes
 from .services import Services
 from .settings import Names
 
@@ -56,4 +60,20 @@ def control_routes(services: Services) -> list[Route]:
             log.warning("chaos switched", chaos=chaos.names, seed=chaos.seed)
         return JSONResponse({"chaos": chaos.names, "seed": chaos.seed})
 
-    return [Route("/api/chaos", switch_chaos, methods=["GET", "PUT", "POST"])]
+    async def post_outcomes(request: Request) -> Response:
+        try:
+            outcomes = read_outcomes(await read_body(request))
+        except ValueError as error:
+            return bad_body(error)
+        if services.archive is None:
+            return refuse(501, "nothing was stored: this proxy has no database")
+        try:
+            new = await asyncio.to_thread(services.archive.store_outcomes, outcomes)
+        except StoreError as error:
+            return refuse(503, f"nothing was stored: {error}")
+        return JSONResponse({"stored": True, "new": new, "replaced": len(outcomes) - new})
+
+    return [
+        Route("/api/chaos", switch_chaos, methods=["GET", "PUT", "POST"]),
+        Route("/api/outcomes", post_outcomes, methods=["POST"]),
+    ]

@@ -5,6 +5,7 @@ import time
 
 from ..perturbers.writer import open_writer
 from ..rules import Rulebook
+from ..shadow.candidate import open_candidate
 from ..shadow.runner import Shadows
 from ..store.record import Archive, Sink
 from ..store.threads import Threads
@@ -30,7 +31,7 @@ class Services:
         self.checker = Checker(Rulebook(settings.rules, builtin=settings.builtin, now=settings.now))
         self.has_policies = bool(settings.rules)
         self.histories = Histories(archive)
-        self._archive = archive
+        self.archive = archive
         writer = open_writer(settings, self.client)
         self.chaos = Chaos(settings, writer, sink)
         self.threads = Threads()
@@ -42,13 +43,14 @@ class Services:
             busy=self._busy,
             chaos=settings,
             writer=writer,
+            candidate=open_candidate(settings, self.client),
         )
         self.open_exchanges = 0
         self._limited_until = 0.0
 
     async def commit(self) -> None:
         """Wait until other replicas can read the records so far."""
-        if self._archive and not await asyncio.to_thread(self._archive.commit):
+        if self.archive and not await asyncio.to_thread(self.archive.commit):
             self.sink.count("skipped_commit", "the record was not stored before the reply ended")
 
     def note_rate_limit(self) -> None:

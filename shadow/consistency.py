@@ -156,7 +156,11 @@ def summarize(samples: Iterable[Sample]) -> Consistency:
     claims = [
         c
         for c in comparisons
-        if c.claimed and (not c.dimension or c.excess != compared["", "", c.arm, c.name].excess)
+        if c.claimed
+        and (
+            c.dimension in ("", "parameter")
+            or c.requests < compared["", "", c.arm, c.name].requests
+        )
     ]
     claims.sort(key=lambda claim: (-claim.excess.ci[0], claim.name))
     return replace(_measure(whole, compared), by=by, claims=claims, tests=tests)

@@ -35,14 +35,14 @@ class PassK:
         }
 
 
-def pass_k(outcomes: Iterable[Iterable[bool]]) -> PassK:
+def pass_k(outcomes: Iterable[Iterable[bool]], max_k: int = 2**31) -> PassK:
     """The mean over tasks of C(passes, k) / C(trials, k). Each item is one task's outcomes."""
     tasks = Counter((sum(trials), len(trials)) for trials in map(list, outcomes) if trials)
     count = tasks.total()
     scores = dict.fromkeys(tasks, 1.0)
     values: dict[int, float] = {}
     intervals: dict[int, tuple[float, float]] = {}
-    for k in range(1, min((n for _, n in tasks), default=0) + 1):
+    for k in range(1, min(max_k, min((n for _, n in tasks), default=0)) + 1):
         for passes, n in tasks:
             scores[passes, n] *= max(0, passes - k + 1) / (n - k + 1)
         total = fsum(scores[task] * alike for task, alike in tasks.items())

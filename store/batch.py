@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 from msgspec import to_builtins
 from sqlalchemy import Table
 
-from ..shadow.sample import Sample
+from ..shadow.sample import Sample, turn_of
 from ..wire import Request
 from ..wire.jsonio import dumps
 from . import schema
@@ -22,7 +22,7 @@ from .tallies import Kind, hour_of
 from .threads import OPENED, RESUMED
 
 _Row: TypeAlias = dict[str, Any]
-_TOTALS = ("exchanges", "calls", "findings", "retried", "distracted")
+_TOTALS = ("exchanges", "calls", "findings", "retried", "distracted", "polled")
 
 
 class Batch:
@@ -72,6 +72,8 @@ class Batch:
             "request": self._request(exchange.request),
             "shaken": self._request(exchange.shaken),
             "answers": self._value((exchange.attempts, exchange.delivered)),
+            "turn": turn_of(exchange.request) if exchange.request else None,
+            "consensus": dumps(exchange.consensus).decode() if exchange.consensus else None,
         }
         self._rows[schema.exchanges].append(row)
         self.marks.update(mark for mark in (state, row["response_id"]) if mark)
@@ -110,6 +112,8 @@ class Batch:
                 "output_tokens": safe_count(sample.usage.output_tokens),
                 "decision": self._value(sample.decision),
                 "request": self._request(sample.request),
+                "camp": sample.camp,
+                "did_both": sample.did_both,
             }
             self._rows[schema.samples].append(row)
             if sample.conversation.startswith(RESUMED):
@@ -193,6 +197,15 @@ class Batch:
         ):
             if n:
                 self._tally(row, kind, name, n=n)
+        if poll := exchange.consensus:
+            for name, n in (
+                ("checks", 1),
+                ("samples", poll.samples),
+                ("disagreements", not poll.agreed),
+                ("overruled", poll.overruled),
+                ("tokens", safe_count(poll.usage.total_tokens)),
+            ):
+                self._tally(row, Kind.CONSENSUS, name, n=n)
         for reason in set(exchange.unchecked):
             self._tally(row, Kind.UNCHECKED_REASON, safe_name(reason))
         for name in exchange.applied:
@@ -200,7 +213,7 @@ class Batch:
         calls = sum(len(attempt.decision.calls) for attempt in attempts)
         findings = sum(len(attempt.findings) for attempt in attempts)
         if row["conversation"]:
-            self._totals.append((row, (1, calls, findings, exchange.retried, offered)))
+            self._totals.append((row, (1, calls, findings, exchange.retried, offered, bool(poll))))
 
     def _tally(self, row: _Row, kind: Kind, name: str = "", tool: str = "", n: int = 1) -> None:
         if n:

@@ -1,7 +1,8 @@
 """Records read back from the database."""
 
+from collections import defaultdict
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, Row, select
 
@@ -11,8 +12,8 @@ from ..wire import Call, Decision, Obj, Request, Usage
 from ..wire.jsonio import loads
 from .blobs import load_request, load_value
 from .database import Database
-from .record import Attempt, Exchange
-from .schema import exchanges, findings, samples
+from .record import Attempt, Consensus, Exchange
+from .schema import calls, exchanges, findings, samples
 from .sql import safe_name
 
 
@@ -27,6 +28,19 @@ class Sighting:
     tool: str
     action: str
     reason: str
+
+
+class Digest(NamedTuple):
+    """What rates need of an exchange. A call is its attempt, tool and whether it was flagged."""
+
+    conversation: str
+    model: str
+    turn: int
+    applied: tuple[str, ...]
+    retried: bool
+    recovered: bool
+    tokens: int
+    calls: list[tuple[int, str, bool]]
 
 
 def load_exchange(database: Database, id: str) -> Exchange | None:
@@ -65,6 +79,25 @@ def latest_samples(connection: Connection, limit: int | None = None) -> list[Sam
         edge = select(samples.c.at).order_by(samples.c.at.desc()).offset(limit - 1).limit(1)
         query = query.where(samples.c.at >= (connection.scalar(edge) or 0.0))
     return [_sample(row) for row in connection.execute(query)]
+
+
+def latest_digests(connection: Connection, limit: int) -> list[Digest]:
+    column = exchanges.c
+    tokens = column.input_tokens + column.output_tokens
+    query = select(column.id, column.conversation, column.model, column.turn, column.applied)
+    query = query.add_columns(column.attempts, column.recovered, tokens)
+    query = query.order_by(column.at.desc()).limit(limit)
+    made: defaultdict[str, list[tuple[int, str, bool]]] = defaultdict(list)
+    listed = select(calls.c.exchange, calls.c.attempt, calls.c.tool, calls.c.flagged)
+    latest = calls.c.exchange.in_(query.with_only_columns(column.id))
+    for id, attempt, tool, flagged in connection.execute(listed.where(latest)):
+        made[id].append((attempt, tool, flagged))
+    return [
+        Digest(
+            name, model, -1 if turn is None else turn, _names(applied), n > 1, ok, spent, made[id]
+        )
+        for id, name, model, turn, applied, n, ok, spent in connection.execute(query)
+    ]
 
 
 def latest_findings(connection: Connection, limit: int) -> list[Sighting]:
@@ -113,7 +146,13 @@ def _exchange(connection: Connection, row: Row[Any]) -> Exchange:
         unchecked=_names(row.unchecked),
         usage=Usage(row.input_tokens, row.output_tokens),
         response_id=row.response_id or "",
+        consensus=_consensus(loads(row.consensus)) if row.consensus else None,
     )
+
+
+def _consensus(fields: Obj) -> Consensus:
+    usage = Usage(**fields["usage"])
+    return Consensus(fields["samples"], fields["agreed"], fields["overruled"], usage)
 
 
 def _sample(
@@ -135,6 +174,8 @@ def _sample(
         usage=Usage(row.input_tokens, row.output_tokens),
         decision=decision,
         request=request,
+        camp=row.camp,
+        did_both=row.did_both,
     )
 
 

@@ -103,6 +103,17 @@ class Exchange:
         return next((word for word, happened in steps.items() if happened), "observed")
 
 
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """Whether one trial of a task passed. Without `trial`, its `conversation` names the trial."""
+
+    task: str
+    passed: bool
+    trial: str = ""
+    conversation: str = ""
+    tag: str = ""
+
+
 class Sink(Protocol):
     """Takes records from the event loop. No method waits or raises."""
 
@@ -115,10 +126,14 @@ class Sink(Protocol):
 
 
 class Archive(Protocol):
-    """Gives records back. Every method may block, and may raise."""
+    """The database, for those who can wait for it. Every method may block, and may raise."""
 
     def commit(self) -> bool:
         """Wait until what the sink has taken can be read by every replica. False if it can't."""
+        ...
+
+    def store_outcomes(self, outcomes: Sequence[Outcome]) -> int:
+        """Returns how many are new. The others replace what was posted for their trial."""
         ...
 
     def response(self, response_id: str) -> Exchange | None: ...

@@ -18,7 +18,7 @@ from sqlalchemy import (
     Text,
 )
 
-REVISION = "0001"
+REVISION = "0002"
 VERSION_TABLE = "toolshake_version"
 
 metadata = MetaData()
@@ -32,7 +32,8 @@ blobs = Table(
 )
 
 # `request`, `shaken` and `answers` are hashes of blobs. `continues` and `state` are the marks of
-# the conversation before and after the exchange. `applied` and `unchecked` are JSON lists.
+# the conversation before and after the exchange. `applied` and `unchecked` are JSON lists,
+# and `consensus` is a JSON object.
 exchanges = Table(
     "exchanges",
     metadata,
@@ -63,6 +64,8 @@ exchanges = Table(
     Column("request", LargeBinary),
     Column("shaken", LargeBinary),
     Column("answers", LargeBinary),
+    Column("turn", Integer),
+    Column("consensus", Text),
     Index("exchanges_at", "at"),
     Index("exchanges_conversation", "conversation", "at"),
     Index("exchanges_state", "state", "at"),
@@ -122,9 +125,23 @@ samples = Table(
     Column("output_tokens", BigInteger, nullable=False),
     Column("decision", LargeBinary),
     Column("request", LargeBinary),
+    Column("camp", Integer),
+    Column("did_both", Boolean),
     Index("samples_at", "at"),
     Index("samples_exchange", "exchange"),
     Index("samples_conversation", "conversation"),
+)
+
+# What agents posted about their trials.
+outcomes = Table(
+    "outcomes",
+    metadata,
+    Column("tag", Text, primary_key=True),
+    Column("task", Text, primary_key=True),
+    Column("trial", Text, primary_key=True),
+    Column("at", Double, nullable=False),
+    Column("conversation", Text, nullable=False),
+    Column("passed", Boolean, nullable=False),
 )
 
 # Running totals, from which intervals learn how the trials cluster. `at` is the latest exchange.
@@ -138,6 +155,7 @@ conversations = Table(
     Column("findings", BigInteger, nullable=False),
     Column("retried", BigInteger, nullable=False),
     Column("distracted", BigInteger, nullable=False),
+    Column("polled", BigInteger, nullable=False, server_default="0"),
     Index("conversations_at", "at"),
 )
 

@@ -19,6 +19,7 @@ class Kind(StrEnum):
     APPLIED = "applied"  # the perturber
     DISTRACTED = "distracted"  # offered or picked, each once for an exchange
     PICK = "pick"  # the distractor
+    CONSENSUS = "consensus"  # checks, samples, disagreements, overruled or tokens
     TOKENS = "tokens"  # input, output, shadow_input or shadow_output
     SAMPLE = "sample"  # the arm
     UNRECORDED = "unrecorded"  # the reason given to `Sink.count`, with its kind in `tool`

@@ -32,6 +32,7 @@ def test_each_figure_counts_what_it_says(filled):
         "flagged_conversations": (1, 2),
         "recovered": (1, 2),
         "distractor_picks": (1, 1),
+        "disagreements": (0, 0),
     }
     assert report["consistency"]["perturbers"]["typos"]["excess"] == 0.5
 
