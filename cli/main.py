@@ -6,6 +6,7 @@ from .check import check
 from .demo import demo
 from .perturb import perturb
 from .perturbers import perturbers
+from .probe import probe
 from .report import report
 from .rules import rules
 from .run import CONTEXT_SETTINGS, run
@@ -31,6 +32,7 @@ app.command()(report)
 app.command()(check)
 app.command()(perturb)
 app.command()(perturbers)
+app.command()(probe)
 app.command(context_settings=CONTEXT_SETTINGS)(run)
 app.add_typer(rules, name="rules")
 

@@ -1,0 +1,44 @@
+"""The model of an offline run, which has no agent to borrow a key from."""
+
+import os
+from dataclasses import replace
+
+from ..upstream import Client, Endpoint, Router, Target, UpstreamError
+from ..wire import Reply, Request
+from .patience import PatientModel
+
+_KEY_VARIABLES = {"messages": "ANTHROPIC_API_KEY"}
+_DEFAULT_VARIABLE = "OPENAI_API_KEY"
+
+
+def open_model(client: Client, router: Router, key_env: str | None = None) -> PatientModel:
+    """The key is the route's own, else that of `key_env`, else that of the API's usual variable.
+
+    Raises `ValueError` if `key_env` names a variable that is not set.
+    """
+    if key_env and not _key_in(key_env):
+        # Not quoted, in case the key itself was given for its variable's name.
+        raise ValueError("--key-env names a variable that is not set")
+
+    async def ask(request: Request) -> Reply:
+        endpoint = router.pick(request.api.name, request.model)
+        if endpoint is None:
+            raise UpstreamError(f"no upstream serves the {request.api.name} API", 404)
+        variable = key_env or _KEY_VARIABLES.get(request.api.name, _DEFAULT_VARIABLE)
+        return await client.ask(Target.of(_with_key(endpoint, variable), request.api), request)
+
+    source = key_env or f"{_DEFAULT_VARIABLE}, {_KEY_VARIABLES['messages']} or --key-env"
+    return PatientModel(ask, key_hint=f"the key comes from {source}")
+
+
+def _with_key(endpoint: Endpoint, variable: str) -> Endpoint:
+    if endpoint.api_key:
+        return endpoint
+    key = _key_in(variable)
+    if not (key.isascii() and key.isprintable()):
+        raise UpstreamError(f"{variable} holds a character that no key has", 401)
+    return replace(endpoint, api_key=key)
+
+
+def _key_in(variable: str) -> str:
+    return os.environ.get(variable, "").strip()

@@ -1,0 +1,94 @@
+"""Asking a model through a long run: waiting out its bad moments, and knowing when to give up."""
+
+import asyncio
+import random
+import time
+
+from ..upstream import Model, UpstreamError
+from ..wire import Reply, Request, Usage
+from ..wire.jsonio import digest
+from .cost import Cost
+
+ATTEMPTS = 4
+RATE_LIMITED_ATTEMPTS = 8
+_LONGEST_PAUSE_S = 120.0
+_SLOW_DOWN = (429, 529)
+_BAD_KEY = (401, 402, 403, 407)
+_BAD_REQUEST = (400, 413, 422)
+# How many different requests must fail in a row to end the run: before any answer, and after.
+_AT_THE_START = 3
+_LATER = 12
+
+
+class UpstreamDownError(Exception):
+    """Going on would only add failures. The message is one line and holds no credential."""
+
+
+class PatientModel:
+    """A `Model` that tries again after 408, 429 and 5xx. One 429 pauses all its callers.
+
+    A request that still fails raises `UpstreamError`, which is one failed sample. Where the fault
+    is plainly not the request's, it raises `UpstreamDownError`, which should end the run.
+    `key_hint` is added to a refusal of the key. `spent` sums what was answered.
+    """
+
+    def __init__(self, model: Model, *, key_hint: str = "", first_pause_s: float = 0.5) -> None:
+        self._model = model
+        self._key_hint = key_hint
+        self._first_pause_s = first_pause_s
+        self._resume_at = 0.0
+        self._failing: set[str] = set()
+        self._usage = Usage()
+        self._answered = 0
+        self.last_error = ""
+
+    @property
+    def spent(self) -> Cost:
+        return Cost(self._answered, self._usage.input_tokens, self._usage.output_tokens)
+
+    async def __call__(self, request: Request) -> Reply:
+        attempt = 0
+        while True:
+            attempt += 1
+            while (delay_s := self._resume_at - time.monotonic()) > 0:  # noqa: ASYNC110
+                await asyncio.sleep(delay_s)
+            try:
+                reply = await self._model(request)
+            except UpstreamError as error:
+                if attempt >= _attempts_for(error.status):
+                    self._note_failure(request, error)
+                    raise
+                await self._pause(error, attempt)
+            else:
+                self._answered += 1
+                self._usage += reply.usage
+                self._failing.clear()
+                return reply
+
+    async def _pause(self, error: UpstreamError, attempt: int) -> None:
+        pause_s = error.retry_after_s
+        if pause_s is None:
+            pause_s = self._first_pause_s * 2 ** (attempt - 1) * random.uniform(0.75, 1.0)
+        pause_s = min(pause_s, _LONGEST_PAUSE_S)
+        if error.status in _SLOW_DOWN:
+            self._resume_at = max(self._resume_at, time.monotonic() + pause_s)
+        else:
+            await asyncio.sleep(pause_s)
+
+    def _note_failure(self, request: Request, error: UpstreamError) -> None:
+        bad_key, bad_request = error.status in _BAD_KEY, error.status in _BAD_REQUEST
+        self.last_error = (
+            f"{error} ({self._key_hint})" if bad_key and self._key_hint else str(error)
+        )
+        if bad_request and self._answered:
+            return
+        self._failing.add(digest(request.body))
+        limit = _LATER if self._answered or bad_request else 1 if bad_key else _AT_THE_START
+        if len(self._failing) >= limit:
+            raise UpstreamDownError(self.last_error) from None
+
+
+def _attempts_for(status: int) -> int:
+    if status in _SLOW_DOWN:
+        return RATE_LIMITED_ATTEMPTS
+    return ATTEMPTS if status == 408 or status >= 500 else 1

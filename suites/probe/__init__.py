@@ -1,0 +1,1 @@
+"""The experiment of the live shadows, run on saved requests."""

@@ -1,0 +1,124 @@
+"""A finished probe: its figures, its gate, and its JSON and JUnit forms."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from ...shadow.consistency import Consistency, Effect, summarize
+from ...shadow.sample import Sample
+from ...wire import Decision, Obj, Request
+from .. import junit
+from .regression import CaseResult
+from .runner import Probed
+
+_EXAMPLES = 20
+
+
+@dataclass(frozen=True)
+class Report:
+    """`names` are the perturbers that were asked for, whether or not any request fitted them."""
+
+    probed: Sequence[Probed]
+    cases: Sequence[CaseResult]
+    names: Sequence[str]
+    left_out: Mapping[str, int]
+    candidate: str | None = None
+    max_excess: float | None = None
+
+    @cached_property
+    def consistency(self) -> Consistency:
+        return summarize(sample for probed in self.probed for sample in probed.samples)
+
+    @cached_property
+    def skipped(self) -> dict[str, int]:
+        """Each reason why a request, or one of its arms, has no sample."""
+        reasons = Counter(self.left_out)
+        for probed in self.probed:
+            reasons.update(probed.skipped)
+            if probed.reference.failure:
+                reasons[f"no reference: {probed.reference.failure}"] += 1
+        return dict(reasons.most_common())
+
+    @property
+    def failed_references(self) -> int:
+        return sum(bool(probed.reference.failure) for probed in self.probed)
+
+    @cached_property
+    def checks(self) -> list[junit.Case]:
+        """One for each perturber and candidate. Without `max_excess`, none can fail."""
+        if not self.probed:
+            return []
+        found = self.consistency
+        checks = [self._check(name, found.perturbers.get(name)) for name in self.names]
+        if self.candidate:
+            effect = found.candidates.get(self.candidate)
+            checks.append(self._check(f"candidate {self.candidate}", effect))
+        if self.max_excess is not None and all(check.outcome == "skipped" for check in checks):
+            checks.append(junit.Case("max-excess", "error", "no excess flip rate was measured"))
+        return checks
+
+    @property
+    def passed(self) -> bool:
+        gated = self.checks if self.max_excess is not None else []
+        return all(each.outcome in ("passed", "skipped") for each in (*gated, *self.cases))
+
+    def examples(self) -> list[tuple[Request, Decision, Sample]]:
+        """Flips to show: first those whose controls all agreed, and from each arm in turn."""
+        steady_first = sorted(
+            self.probed, key=lambda p: any(s.error for s in p.samples if s.arm == "control")
+        )
+        ranked: list[tuple[int, tuple[Request, Decision, Sample]]] = []
+        shown = Counter[str]()
+        for probed in steady_first:
+            flips = {s.name: s for s in probed.samples if s.name and s.error and s.expect == "same"}
+            for name, sample in flips.items():
+                shown[name] += 1
+                reference = probed.reference.decision or Decision()
+                ranked.append((shown[name], (probed.item.request, reference, sample)))
+        return [example for _, example in sorted(ranked, key=lambda pair: pair[0])[:_EXAMPLES]]
+
+    def to_json(self) -> Obj:
+        figures = self.consistency.to_json()
+        # A perturber that fitted no request is listed too, with nothing behind it.
+        unmeasured: Obj = {"n": 0, "flip_rate": None, "excess": None, "ci": None, "errors": {}}
+        names = self.names if self.probed else ()
+        checks = [{"name": c.name, "outcome": c.outcome, "reason": c.message} for c in self.checks]
+        gate = {"max_excess": self.max_excess, "checks": checks}
+        return figures | {
+            "perturbers": dict.fromkeys(names, unmeasured) | figures["perturbers"],
+            "failed": self.consistency.failed + self.failed_references,
+            "failed_references": self.failed_references,
+            "tokens": self.consistency.tokens
+            + sum(probed.reference.usage.total_tokens for probed in self.probed),
+            "skipped": self.skipped,
+            "cases": [case.to_json() for case in self.cases],
+            "gate": None if self.max_excess is None else gate,
+            "passed": self.passed,
+        }
+
+    def to_junit(self, properties: Mapping[str, object]) -> list[junit.Suite]:
+        cases = [junit.Case(c.id, c.outcome, c.reason, output=c.reason) for c in self.cases]
+        suites = {"toolshake.probe": self.checks, "toolshake.probe.cases": cases}
+        return [junit.Suite(name, own, properties) for name, own in suites.items() if own]
+
+    def _check(self, name: str, effect: Effect | None) -> junit.Case:
+        if effect is None:
+            return junit.Case(name, "skipped", "fitted no request")
+        if effect.expect != "same":
+            return junit.Case(name, "skipped", "changes the task, so it has no excess flip rate")
+        if (excess := effect.excess) is None:
+            return junit.Case(name, "error", "no request has both an answer and a control")
+        low, high = excess.ci
+        said = (
+            f"excess flip rate {excess.mean:+.3f} (95% interval {low:+.3f} to {high:+.3f},"
+            f" {effect.paired_requests:,} requests in {excess.clusters:,} conversations)"
+        )
+        if self.max_excess is not None and low > self.max_excess:
+            said += f" is above {self.max_excess:g}"
+            return junit.Case(name, "failure", said, output=said)
+        if effect.variants.failed > effect.variants.flips.n:
+            return junit.Case(name, "error", f"most samples failed; the rest give an {said}")
+        if effect.too_small:
+            said += "; too few conversations to show any but a gross effect"
+        return junit.Case(name, message=said, output=said)
