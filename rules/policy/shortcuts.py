@@ -7,6 +7,9 @@ from .scope import Formula, Scope
 from .spec import After, MaxCalls
 from .values import appears, at_path, equal, leaves
 
+_SEARCH_S_PER_CHAR = 2e-7
+_LONG_SEARCH_S = 0.1
+
 
 def after(spec: After, scope: Scope) -> str:
     wanted = {theirs: at_path(scope.args, ours) for ours, theirs in spec.same.items()}
@@ -45,11 +48,11 @@ def grounded(paths: Sequence[str], scope: Scope) -> str:
 def _was_seen(value: str | int | float, scope: Scope) -> bool:
     conversation = scope.conversation
     for message in conversation.history:
-        conversation.deadline.remaining_s()
+        _make_time_for(message.text if message.role == "user" else "", scope)
         if message.role == "user" and appears(value, message.text):
             return True
     for step in reversed(scope.steps):
-        conversation.deadline.remaining_s()
+        _make_time_for(step.text, scope)
         # An error often repeats the invented id that caused it.
         if appears(value, step.searchable) and (step.ok or not appears(value, step.call.arguments)):
             return True
@@ -60,6 +63,11 @@ def _was_seen(value: str | int | float, scope: Scope) -> bool:
         for message in conversation.history
         if message.role == "tool" and not message.is_error and id(message) not in paired
     )
+
+
+def _make_time_for(text: str, scope: Scope) -> None:
+    """A long search is too much for a short budget, but is still tried under a full one."""
+    scope.conversation.deadline.need(min(len(text) * _SEARCH_S_PER_CHAR, _LONG_SEARCH_S))
 
 
 def max_calls(spec: MaxCalls, tools: Sequence[str], when: Formula | None, scope: Scope) -> str:

@@ -87,7 +87,9 @@ def _folded(text: str) -> str:
 
 
 def _has_number(number: Decimal, text: str) -> bool:
-    return any(Decimal(found.replace(",", "")) == number for found in _NUMBER.findall(text))
+    if str(abs(int(number))) not in text.replace(",", ""):
+        return False
+    return any(Decimal(found[0].replace(",", "")) == number for found in _NUMBER.finditer(text))
 
 
 def _has_whole(needle: str, text: str) -> bool:

@@ -132,3 +132,10 @@ def test_grounded_matches_whole_values(guard_of, outcome, value, event, expected
 )
 def test_errors_as_services_word_them(guard_of, outcome, result, expected):
     assert outcome(guard_of("after: get_order"), A1, [("get_order", A1, result)]) == expected
+
+
+def test_a_long_search_is_not_begun_on_a_short_budget(guard_of, verdict_of):
+    guard, call = guard_of("grounded: id"), ("cancel_order", {"id": 7})
+    history = [("list", {}, "7 " * 500_000)]
+    assert verdict_of(guard, call, history=history, budget_s=0.09).out_of_time
+    assert not verdict_of(guard, call, history=history).findings
