@@ -35,7 +35,7 @@ def _result(ruling: Ruling, at: int) -> str:
 
 def block_text(ruling: Ruling, policies: Sequence[PolicyRule]) -> str:
     """Why no call goes out. No distractor is named."""
-    messages = {rule.id: rule.message for rule in policies}
+    messages = {rule.id: rule.message or "The call breaks a rule." for rule in policies}
     reasons = [f"{_why(finding, messages)} (rule: {finding.rule})" for finding in ruling.objections]
     said = " ".join(dict.fromkeys(reasons)) or "The tool that I chose is not available."
     return f"I could not do that, and nothing was run. {said}"

@@ -104,13 +104,15 @@ class Ladder:
 
     async def _read(self, body: _Body, gate: Gate) -> Reply:
         try:
-            while chunk := await body.read():
+            while not gate.ended and (chunk := await body.read()):
                 await self._pass_on(gate.feed(chunk))
         except WireError:
             raise
         except BaseException:
             self._record.note_unchecked(BROKE_OFF)
             raise
+        body.response.linger()
+        body.response.close()
         return await self._finish(gate)
 
     async def _finish(self, gate: Gate) -> Reply:

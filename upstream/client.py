@@ -21,6 +21,7 @@ from .errors import Model, UpstreamError
 from .target import Target
 
 _CONNECT_TIMEOUT_S = 10.0
+_LINGER_S = 1.0
 _MAX_ANSWER_BYTES = 64 * 2**20
 _FAILURES = (aiohttp.ClientError, OSError, TimeoutError, aiohttp.http.HttpProcessingError)
 
@@ -31,6 +32,7 @@ class Response:
     def __init__(self, raw: aiohttp.ClientResponse, target: Target, silence_s: float) -> None:
         self._raw = raw
         self._silence_s = silence_s
+        self._lingers = False
         self.target = target
         self.status = raw.status
         self.raw_headers = raw.raw_headers
@@ -72,8 +74,15 @@ class Response:
         message = f"the upstream answered {self.status}: {self.target.scrub(said)[:300]}"
         return UpstreamError(message.rstrip(": "), self.status, self._retry_after_s())
 
+    def linger(self) -> None:
+        """All that matters has been read. Closing now waits a little, to save the connection."""
+        self._lingers = True
+
     def close(self) -> None:
-        self._raw.release()
+        if self._lingers and not self.ended:
+            asyncio.get_running_loop().call_later(_LINGER_S, self._raw.release)
+        else:
+            self._raw.release()
 
     def _retry_after_s(self) -> float | None:
         for name, per_second in (("retry-after-ms", 1000), ("retry-after", 1)):

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from ...wire import Request, Tool
-from ...wire.jsonio import as_obj, as_text, dumps
+from ...wire.jsonio import dumps
 from ..contract import Change, Draw, Perturber, Skip
 from ..memo import Memo
 from .toolkit.aliases import aliases
@@ -44,7 +44,7 @@ def _apply(request: Request, draw: Draw) -> Change | Skip:
     if not names:
         return Skip("the prompt names each tool, or no other name fits")
     described = [_with_mentions(tool, names) if _is_editable(tool) else tool for tool in tools]
-    renamed = _with_result_names(request.with_tools(described).with_renamed(names), names)
+    renamed = request.with_tools(described).with_renamed(names)
     # A later message can't take a new name back, so nothing is promised once one uses an old name.
     said = (m.text for m in request.messages if m.role in ("user", "system"))
     stale = any(_reword(text, names) != text for text in said)
@@ -82,16 +82,6 @@ def _reword(text: str, names: Mapping[str, str]) -> str:
         return names.get(word) or ".".join(names.get(part, part) for part in word.split("."))
 
     return _TOKEN.sub(swap, text) if any(name in text for name in names) else text
-
-
-def _with_result_names(request: Request, names: Mapping[str, str]) -> Request:
-    """Some agents repeat the tool's name on its result, and some servers match by it."""
-    entries = list(request.entries)
-    for message in request.messages:
-        entry = as_obj(entries[message.position]) if message.role == "tool" else {}
-        if name := names.get(as_text(entry.get("name"))):
-            entries[message.position] = {**entry, "name": name}
-    return request.with_fields(**{request.history_key: entries}) if entries else request
 
 
 RENAME = Perturber("rename", "tools", "Gives the tools other names for the same jobs.", _apply)

@@ -107,3 +107,16 @@ def test_an_upstream_error_passes_whole_but_its_key_is_not_recorded(start_proxy,
     assert caught.value.response.content == body
     assert caught.value.response.headers["retry-after"] == "7"
     assert rig.last.error == "the upstream answered 429: Bad key [key], or [key]"
+
+
+@pytest.mark.parametrize("hang_up", [True, False], ids=["reset", "held-open"])
+def test_enforcing_gives_its_verdict_at_the_last_event(start_proxy, stack, hang_up):
+    call = {"index": 0, "id": "c", "function": {"name": "cancel_order", "arguments": "{}"}}
+    chunk = json.dumps({"choices": [{"index": 0, "delta": {"tool_calls": [call]}}]})
+    events = b"data: %s\n\ndata: [DONE]\n\n" % chunk.encode()
+    upstream = RawServer(stack, STREAM_START + b"%x\r\n%s\r\n" % (len(events), events), hang_up)
+    rig = start_proxy(upstream=upstream.url, mode="enforce")
+    assert (
+        "cancel_order" in rig.http.post("/v1/chat/completions", json={**ASK, "stream": True}).text
+    )
+    assert hang_up or upstream.peer_closed.wait(20)

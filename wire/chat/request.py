@@ -1,6 +1,6 @@
 """Chat Completions requests."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Self
 
 from ..content import texts_of
@@ -51,6 +51,15 @@ class ChatRequest(Request):
 
     def for_shadow(self) -> Self:
         return super().for_shadow().without_fields("store", "metadata", "n")
+
+    def with_renamed(self, names: Mapping[str, str]) -> Self:
+        # Some agents repeat the tool's name on its result, and some servers match by it.
+        renamed = super().with_renamed(names)
+        entries = list(renamed.entries)
+        for at in (message.position for message in self.messages if message.role == "tool"):
+            if name := names.get(as_text(entries[at].get("name"))):
+                entries[at] = {**entries[at], "name": name}
+        return renamed._with_entries(entries)
 
     def with_feedback(self, reply: Reply, results: Sequence[str]) -> Self:
         said = _first_message(reply)
