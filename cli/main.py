@@ -2,6 +2,7 @@
 
 import typer
 
+from .bench import bench
 from .check import check
 from .demo import demo
 from .perturb import perturb
@@ -11,6 +12,7 @@ from .report import report
 from .rules import rules
 from .run import CONTEXT_SETTINGS, run
 from .serve import serve
+from .shrink import shrink
 
 app = typer.Typer(
     name="toolshake",
@@ -33,8 +35,10 @@ app.command()(check)
 app.command()(perturb)
 app.command()(perturbers)
 app.command()(probe)
+app.command()(shrink)
 app.command(context_settings=CONTEXT_SETTINGS)(run)
 app.add_typer(rules, name="rules")
+app.add_typer(bench, name="bench")
 
 
 def main() -> None:

@@ -1,0 +1,1 @@
+"""Function-calling robustness: BFCL cases as published, rephrased and with more tools."""
