@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
-from .output import fail, stderr
+from .output import fail, stderr, stdout
 
 if TYPE_CHECKING:
     from ..perturbers.profiles import ChaosSettings
@@ -51,6 +51,12 @@ def note(text: str) -> None:
     from ..rules.wording import printable
 
     stderr.print(printable(text), soft_wrap=True)
+
+
+def say(text: str) -> None:
+    from ..rules.wording import printable
+
+    stdout.print(printable(text), soft_wrap=True)
 
 
 def load_settings(config: Path | None, flags: Mapping[str, Any]) -> "Settings":

@@ -7,7 +7,6 @@ from pathlib import Path
 from ..perturbers.writer import open_writer
 from ..proxy import Settings
 from ..rules.files import InputError
-from ..rules.wording import printable
 from ..shadow.candidate import open_candidate
 from ..shadow.experiment import Experiment
 from ..store.database import StoreError, open_database
@@ -23,9 +22,10 @@ from ..suites.probe.runner import Probe
 from ..suites.probe.saved import sample_records
 from ..upstream import Client
 from ..wire.jsonio import dumps
-from .offline import journaled, note, progress, stand_in_note, write_output
+from .offline import journaled, note, progress, say, stand_in_note, write_output
 from .output import fail, print_json, stdout
 
+_CANDIDATE = "for the candidate, "
 _OUTCOMES = {"passed": "pass", "failure": "FAIL", "error": "ERROR", "skipped": "skip"}
 
 
@@ -87,9 +87,9 @@ class Job:
             fail(error)
         # With its own count of failures, a candidate that is down is told from a working upstream.
         candidate = (
-            PatientModel(own, key_hint="the candidate's key comes from --candidate-key-env")
+            PatientModel(own, label=_CANDIDATE, key_hint="its key comes from --candidate-key-env")
             if own
-            else open_model(client, settings.router(), self.key_env)
+            else open_model(client, settings.router(), self.key_env, label=_CANDIDATE)
         )
         await self._estimate()
         if self.dry_run:
@@ -140,9 +140,9 @@ class Job:
                 }
             )
         else:
-            _say(said)
+            say(said)
             for reason, count in inputs.skipped.most_common():
-                _say(f"Skipped {count:,}: {reason}")
+                say(f"Skipped {count:,}: {reason}")
 
     def _identity(self) -> object:
         settings = self.settings.model_dump(mode="json")
@@ -174,7 +174,7 @@ class Job:
         else:
             _print(report, stand_in)
         for line in _verdicts(report):
-            (note if self.as_json else _say)(line)
+            (note if self.as_json else say)(line)
         note(f"Spent: {spent.describe(self.prices)}.")
 
 
@@ -185,9 +185,9 @@ def _print(report: Report, stand_in: str | None) -> None:
         print_consistency(report.consistency, stdout, stand_in=bool(stand_in))
         stdout.print()
     elif stand_in:
-        _say(stand_in)
+        say(stand_in)
     for reason, count in report.skipped.items():
-        _say(f"Skipped {count:,}: {reason}")
+        say(f"Skipped {count:,}: {reason}")
 
 
 def _verdicts(report: Report) -> list[str]:
@@ -196,7 +196,3 @@ def _verdicts(report: Report) -> list[str]:
         *(f"{_OUTCOMES[check.outcome]:5} {check.name}: {check.message}" for check in gated),
         *(f"{_OUTCOMES[case.outcome]:5} case {case.id}: {case.reason}" for case in report.cases),
     ]
-
-
-def _say(text: str) -> None:
-    stdout.print(printable(text), soft_wrap=True)

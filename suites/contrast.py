@@ -1,6 +1,6 @@
 """Whether one request misses a decision more often than another: sampling both, and the test."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from math import comb
 
@@ -70,19 +70,22 @@ class Arm:
     def decisions(self) -> list[Decision]:
         return [sample.decision for sample in self.samples if sample.decision]
 
-    async def draw(self, model: Model) -> None:
+    async def draw(self, model: Model) -> Sample:
         """Add a sample, which may be a failed one."""
         shaken = Shaken(self.request, renamed=renamed_between(self.original, self.request))
         subject = Subject("", "", self.original, Decision())
         self.samples.append(await ask(subject, Question("variant", "", shaken), model))
+        return self.samples[-1]
 
     def misses(self, expected: Decision) -> list[Decision]:
-        return [seen for seen in self.decisions if compare(expected, seen, self.original.tools)]
+        seen = self.decisions
+        wrong = {each for each in set(seen) if compare(expected, each, self.original.tools)}
+        return [each for each in seen if each in wrong]
 
     def tally(self, expected: Decision) -> Tally:
         return Tally(len(self.misses(expected)), len(self.decisions))
 
-    def commonest(self, keep: Callable[[Decision], bool] = lambda _: True) -> Decision | None:
-        """The decision that most of the others agree with."""
-        seen = [decision for decision in self.decisions if keep(decision)]
+    def commonest(self, among: Sequence[Decision] | None = None) -> Decision | None:
+        """The decision, of all or of these, that most samples agree with. The first wins a tie."""
+        seen = dict.fromkeys(self.decisions if among is None else among)
         return min(seen, key=lambda decision: len(self.misses(decision)), default=None)

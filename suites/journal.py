@@ -39,6 +39,8 @@ class Journal:
         self.started_at = time.time()
         self.models: set[str] = set()
         self._entries: dict[str, Any] = {}
+        if os.path.exists(self.path) and not os.path.isfile(self.path):
+            raise JournalError(f"{self.path} is not a plain file: give --journal another")
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             self._file = open(self.path, "a+b", opener=_private)  # noqa: SIM115

@@ -11,7 +11,9 @@ _KEY_VARIABLES = {"messages": "ANTHROPIC_API_KEY"}
 _DEFAULT_VARIABLE = "OPENAI_API_KEY"
 
 
-def open_model(client: Client, router: Router, key_env: str | None = None) -> PatientModel:
+def open_model(
+    client: Client, router: Router, key_env: str | None = None, *, label: str = ""
+) -> PatientModel:
     """The key is the route's own, else that of `key_env`, else that of the API's usual variable.
 
     Raises `ValueError` if `key_env` names a variable that is not set.
@@ -28,7 +30,7 @@ def open_model(client: Client, router: Router, key_env: str | None = None) -> Pa
         return await client.ask(Target.of(_with_key(endpoint, variable), request.api), request)
 
     source = key_env or f"{_DEFAULT_VARIABLE}, {_KEY_VARIABLES['messages']} or --key-env"
-    return PatientModel(ask, key_hint=f"the key comes from {source}")
+    return PatientModel(ask, label=label, key_hint=f"the key comes from {source}")
 
 
 def _with_key(endpoint: Endpoint, variable: str) -> Endpoint:

@@ -6,7 +6,6 @@ import time
 
 from ..upstream import Model, UpstreamError
 from ..wire import Reply, Request, Usage
-from ..wire.jsonio import digest
 from .cost import Cost
 
 ATTEMPTS = 4
@@ -15,7 +14,7 @@ _LONGEST_PAUSE_S = 120.0
 _SLOW_DOWN = (429, 529)
 _BAD_KEY = (401, 402, 403, 407)
 _BAD_REQUEST = (400, 413, 422)
-# How many different requests must fail in a row to end the run: before any answer, and after.
+# How many requests must fail in a row to end the run: before any answer, and after.
 _AT_THE_START = 3
 _LATER = 12
 
@@ -29,15 +28,19 @@ class PatientModel:
 
     A request that still fails raises `UpstreamError`, which is one failed sample. Where the fault
     is plainly not the request's, it raises `UpstreamDownError`, which should end the run.
-    `key_hint` is added to a refusal of the key. `spent` sums what was answered.
+    Messages start with `label`, and a refusal of the key ends with `key_hint`. `spent` sums what
+    was answered.
     """
 
-    def __init__(self, model: Model, *, key_hint: str = "", first_pause_s: float = 0.5) -> None:
+    def __init__(
+        self, model: Model, *, label: str = "", key_hint: str = "", first_pause_s: float = 0.5
+    ) -> None:
         self._model = model
+        self._label = label
         self._key_hint = key_hint
         self._first_pause_s = first_pause_s
         self._resume_at = 0.0
-        self._failing: set[str] = set()
+        self._failures_in_a_row = 0
         self._usage = Usage()
         self._answered = 0
         self.last_error = ""
@@ -56,13 +59,13 @@ class PatientModel:
                 reply = await self._model(request)
             except UpstreamError as error:
                 if attempt >= _attempts_for(error.status):
-                    self._note_failure(request, error)
+                    self._note_failure(error)
                     raise
                 await self._pause(error, attempt)
             else:
                 self._answered += 1
                 self._usage += reply.usage
-                self._failing.clear()
+                self._failures_in_a_row = 0
                 return reply
 
     async def _pause(self, error: UpstreamError, attempt: int) -> None:
@@ -75,16 +78,15 @@ class PatientModel:
         else:
             await asyncio.sleep(pause_s)
 
-    def _note_failure(self, request: Request, error: UpstreamError) -> None:
+    def _note_failure(self, error: UpstreamError) -> None:
         bad_key, bad_request = error.status in _BAD_KEY, error.status in _BAD_REQUEST
-        self.last_error = (
-            f"{error} ({self._key_hint})" if bad_key and self._key_hint else str(error)
-        )
+        hint = f" ({self._key_hint})" if bad_key and self._key_hint else ""
+        self.last_error = f"{self._label}{error}{hint}"
         if bad_request and self._answered:
             return
-        self._failing.add(digest(request.body))
+        self._failures_in_a_row += 1
         limit = _LATER if self._answered or bad_request else 1 if bad_key else _AT_THE_START
-        if len(self._failing) >= limit:
+        if self._failures_in_a_row >= limit:
             raise UpstreamDownError(self.last_error) from None
 
 

@@ -85,7 +85,7 @@ def read_file(
 ) -> Inputs:
     """`model` replaces each one named, and `tools` serves where none are. Raises `InputError`."""
     inputs = Inputs(file_label(path))
-    with _readable_twice(path) as file:
+    with readable_twice(path) as file:
         records = list(read_json_values(file))
         if not records:
             raise InputError(path, "holds no requests")
@@ -235,7 +235,7 @@ def _with_unique_ids(items: Sequence[Item]) -> list[Item]:
 
 
 @contextmanager
-def _readable_twice(path: str) -> Generator[str]:
+def readable_twice(path: str) -> Generator[str]:
     """The path itself, or a copy where it is standard input or a pipe."""
     if path != "-" and not (os.path.exists(path) and Path(path).is_fifo()):
         yield path

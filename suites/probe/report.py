@@ -46,9 +46,10 @@ class Report:
 
     @cached_property
     def checks(self) -> list[junit.Case]:
-        """One for each perturber and candidate. Without `max_excess`, none can fail."""
+        """One for each perturber and candidate. Only with `max_excess` do they decide the run."""
         if not self.probed:
-            return []
+            unused = junit.Case("max-excess", "skipped", "regression cases have no excess rate")
+            return [] if self.max_excess is None else [unused]
         found = self.consistency
         checks = [self._check(name, found.perturbers.get(name)) for name in self.names]
         if self.candidate:
@@ -56,6 +57,9 @@ class Report:
             checks.append(self._check(f"candidate {self.candidate}", effect))
         if self.max_excess is not None and all(check.outcome == "skipped" for check in checks):
             checks.append(junit.Case("max-excess", "error", "no excess flip rate was measured"))
+        elif 2 * self.failed_references > len(self.probed):
+            said = f"{self.failed_references:,} of {len(self.probed):,} requests got no answer"
+            checks.append(junit.Case("references", "error", said))
         return checks
 
     @property

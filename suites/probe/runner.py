@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from ...perturbers import Shaken
 from ...shadow.agreement import with_camps
@@ -61,4 +62,4 @@ class Probe:
 
     async def _case(self, numbered: tuple[int, Case]) -> CaseResult:
         number, case = numbered
-        return await run_case(case, lambda *at: self.journal.model(self.model, "case", number, at))
+        return await run_case(case, partial(self.journal.model, self.model, "case", number))
