@@ -29,6 +29,7 @@ class Shown(NamedTuple):
     conversation: str
     messages: list[Piece]
     tools: str
+    reference: list[Piece]
     decision: list[Piece]
 
 
@@ -41,13 +42,18 @@ def show(example: Example) -> Shown:
         for ours, theirs in ((before, set(after)), (after, set(before)))
     )
     asked = next((m.text for m in reversed(original.messages) if m.role == "user"), "")
+    said = _said(reference), _said(sample.decision)
+    # A call and a text reply share words by accident alone.
+    whole = [Piece("del", said[0]), Piece("ins", said[1])]
+    changes = whole if sample.error == "wrong_mode" else word_diff(*said)
     return Shown(
         sample.name or "control",
         " ".join([sample.error or "no flip", *sample.parameters]),
         sample.conversation,
         word_diff(old, new) if old or new else [Piece("same", asked)],
         "; ".join(_tool_changes(original, sent)),
-        word_diff(_said(reference), _said(sample.decision)),
+        [piece for piece in changes if piece.kind != "ins"],
+        [piece for piece in changes if piece.kind != "del"],
     )
 
 

@@ -26,18 +26,18 @@ _templates = Environment(
     lstrip_blocks=True,
 )
 _templates.filters.update(text=wording.printable, number="{:,}".format, share="{:.2%}".format)
-_templates.globals.update(  # pyright: ignore[reportUnknownMemberType]
-    say=wording,
-    grids=grids,
-    readings=readings,
-    style=_STYLE,
-    policy=CONTENT_POLICY,
-    stand_in_note=STAND_IN_NOTE,
-)
+_SHARED = {
+    "say": wording,
+    "grids": grids,
+    "readings": readings,
+    "style": _STYLE,
+    "policy": CONTENT_POLICY,
+    "stand_in_note": STAND_IN_NOTE,
+}
 
 
 def render(template: str, *, root: str | None = None, **values: object) -> str:
-    return _templates.get_template(template).render(root=root, **values)
+    return _templates.get_template(template).render(_SHARED, root=root, **values)
 
 
 def render_page(summary: Summary, *, root: str | None = None, origin: str = "") -> str:

@@ -26,8 +26,10 @@ def section(console: Console, title: str, *parts: RenderableType) -> None:
 def print_grids(console: Console, grids: Iterable[Grid]) -> None:
     for grid in grids:
         drawn = table(*(f">{name}" if name == "Tokens" else name for name in grid.headers))
+        columns = zip(*grid.rows, strict=True)
+        needed = sum(max(len(_cell(cell, True)) for cell in column) + 2 for column in columns)
         for row in grid.rows:
-            drawn.add_row(*(_cell(cell, console.width >= 100) for cell in row))
+            drawn.add_row(*(_cell(cell, needed < min(console.width, WIDTH)) for cell in row))
         section(console, grid.title, drawn, *[Text(grid.note, "dim")] * bool(grid.note))
 
 

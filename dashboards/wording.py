@@ -78,7 +78,7 @@ def percent(share: float) -> str:
 
 
 def points(excess: float) -> str:
-    return f"{excess * 100:+.1f}"
+    return f"{excess * 100:+.1f}" if round(excess * 100, 1) else "0.0"
 
 
 def counted(n: int, noun: str) -> str:

@@ -2,7 +2,8 @@
 
 A report looks at each perturber and candidate in each slice, so some interval would leave out zero
 by chance alone. Holm's correction holds the chance of any false claim to 5% for the whole report,
-however the comparisons overlap.
+however the comparisons overlap. It is weighted: the arms' overall comparisons share one half of
+that 5% and the slices the other, so that the headline doesn't weaken with each tool that is added.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -69,16 +70,20 @@ def compare_arms(parts: Iterable[Slice]) -> tuple[list[Comparison], int]:
     tests = {
         test_of(c): c.excess.p_value for c in found if c.excess.clusters >= FEWEST_CONVERSATIONS
     }
-    adjusted = dict(zip(tests, holm(list(tests.values())), strict=True))
+    overall = sum(test in whole for test in tests)
+    weights = [1 / (overall if test in whole else len(tests) - overall) for test in tests]
+    adjusted = dict(zip(tests, holm(list(tests.values()), weights), strict=True))
     return [replace(c, adjusted_p=adjusted.get(test_of(c))) for c in found], len(tests)
 
 
-def holm(p_values: Sequence[float]) -> list[float]:
+def holm(p_values: Sequence[float], weights: Sequence[float]) -> list[float]:
     """Holm's adjusted p-values, in the order given."""
     adjusted, largest = [1.0] * len(p_values), 0.0
-    for rank, at in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
-        largest = max(largest, (len(p_values) - rank) * p_values[at])
+    left = sum(weights)
+    for at in sorted(range(len(p_values)), key=lambda at: p_values[at] / weights[at]):
+        largest = max(largest, p_values[at] * max(left / weights[at], 1.0))
         adjusted[at] = min(largest, 1.0)
+        left -= weights[at]
     return adjusted
 
 

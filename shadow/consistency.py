@@ -148,7 +148,7 @@ def summarize(samples: Iterable[Sample]) -> Consistency:
     """The figures for these samples. It reads neither their `decision` nor their `request`."""
     whole, *parts = slices(list(samples))
     comparisons, tests = compare_arms([whole, *parts])
-    compared = {(c.dimension, c.value, c.arm, c.name): c for c in comparisons}
+    compared: _Compared = {(c.dimension, c.value, c.arm, c.name): c for c in comparisons}
     by: dict[str, dict[str, Consistency]] = {dimension: {} for dimension in DIMENSIONS}
     for part in parts:
         by[part.dimension][part.value] = _measure(part, compared)

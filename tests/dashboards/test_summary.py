@@ -66,3 +66,9 @@ def test_intervals_cover_when_whole_conversations_go_wrong():
         low, high = cautious_rate(count, sum(sizes), 40, sum(size**2 for size in sizes)).ci
         covered += low <= 0.2 <= high
     assert covered >= 950
+
+
+def test_findings_and_recoveries_are_broken_down(filled):
+    refund = summarize(filled).to_json()["guard_by"]["tool"]["refund"]
+    counts = [(refund[name]["count"], refund[name]["n"]) for name in ("flagged_calls", "recovered")]
+    assert (counts, refund["exchanges"], refund["tokens"]) == ([(4, 6), (1, 2)], 3, 33)

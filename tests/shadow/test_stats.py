@@ -68,3 +68,15 @@ def test_the_interval_has_width_holds_the_mean_and_agrees_with_the_p_value(clust
 def test_calibration(world):
     world = CALIBRATION["World"](*world)
     assert CALIBRATION["misses"](world, CALIBRATION["simulate"](world, 1000)) == []
+
+
+@pytest.mark.parametrize("derailed", [0.0, 0.15])
+def test_calibration_on_the_second_simulator(derailed):
+    result = CALIBRATION["simulate_desk"](CALIBRATION["Desk"](-2.5, derailed), 60, 1000, 3000)
+    assert 0.93 <= result.coverage <= 0.97
+
+
+def test_whole_reports_seldom_claim_what_is_not_there():
+    desk = CALIBRATION["Desk"](-1.5, perturbers=3, tools=2)
+    claimed, uncorrected, _ = CALIBRATION["simulate_reports"](desk, 20, 1000)
+    assert claimed <= 0.07 < uncorrected
