@@ -33,6 +33,9 @@ KeyEnv = Annotated[
         help="The variable that holds the key. By default OPENAI_API_KEY or ANTHROPIC_API_KEY.",
     ),
 ]
+Tools = Annotated[
+    str | None, typer.Option(metavar="FILE", help="A JSON list of tools, for input with none.")
+]
 JournalFile = Annotated[
     Path | None,
     typer.Option("--journal", metavar="FILE", help="Where an unfinished run keeps its answers."),

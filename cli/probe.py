@@ -36,9 +36,7 @@ def probe(
     db: Annotated[
         str | None, typer.Option(metavar="PATH_OR_URL", help="Probe recorded traffic, not a file.")
     ] = None,
-    tools: Annotated[
-        str | None, typer.Option(metavar="FILE", help="A JSON list of tools, for input with none.")
-    ] = None,
+    tools: offline.Tools = None,
     limit: Annotated[
         int | None, typer.Option(min=1, help="Probe a seeded sample of this many requests.")
     ] = None,

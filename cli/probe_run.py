@@ -122,7 +122,8 @@ class Job:
         parts = [
             f"{len(inputs.items):,} of {inputs.available:,} requests,"
             f" from {conversations:,} conversations" * bool(inputs.items),
-            f"{len(inputs.cases):,} regression cases" * bool(inputs.cases),
+            f"{len(inputs.cases):,} regression case{'s' * (len(inputs.cases) > 1)}"
+            * bool(inputs.cases),
         ]
         said = f"{inputs.label}: {'; '.join(filter(None, parts))}."
         said += f" Estimate: about {cost.describe(self.prices)}."

@@ -38,9 +38,7 @@ def shrink(
     db: Annotated[
         str | None, typer.Option(metavar="PATH_OR_URL", help="Where the exchange is recorded.")
     ] = None,
-    tools: Annotated[
-        str | None, typer.Option(metavar="FILE", help="A JSON list of tools, for input with none.")
-    ] = None,
+    tools: offline.Tools = None,
     max_requests: Annotated[
         int, typer.Option(min=1, help="The most samples to ask the model for.")
     ] = 1000,

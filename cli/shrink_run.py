@@ -164,6 +164,9 @@ class Job:
         )
         if case:
             say(f"Run the case with: toolshake probe {shlex.quote(str(self.out))} --upstream URL")
+        elif others := self.flip.others:
+            flags = (shlex.join(["--id", id, "--with", name]) for id, name in others[:3])
+            say(f"The file has {len(others):,} more to try, such as: {'; '.join(flags)}")
 
 
 def _refuse_new_tasks(names: list[str]) -> None:

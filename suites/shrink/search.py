@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 from ...wire import Decision
 from ..contrast import ALPHA, LOOKS, Arm, Tally, is_settled, p_value
 from .judge import Judge, OutOfRequestsError, Sampler
-from .pair import Kind, Pair, Parts
+from .pair import Kind, Pair, Part, Parts
 
 Status: TypeAlias = Literal["confirmed", "not_reproduced", "not_confirmed", "out_of_requests"]
 
@@ -89,7 +89,8 @@ async def _reduce(
     fixed = pair.fixed(judge.expected)
 
     async def sweep(kind: Kind, odds_to_stop: float) -> None:
-        free = [p for p in pair.parts if p.kind == kind and p in trail[-1] and p not in fixed]
+        droppable = trail[-1] - fixed
+        free: list[Part] = [p for p in pair.parts if p.kind == kind and p in droppable]
         size = len(free)
         while free:
             for start in range(0, len(free), size):

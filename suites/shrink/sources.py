@@ -16,12 +16,16 @@ from ..probe.inputs import read_file, readable_twice
 
 @dataclass(frozen=True, slots=True)
 class Flip:
-    """`perturbed` is `None` where it is still to be made. `label` says which was picked."""
+    """`perturbed` is `None` where it is still to be made. `label` says which was picked.
+
+    `others` has the id and perturber of the source's other flips, the likeliest first.
+    """
 
     label: str
     original: Request
     perturbed: Request | None = None
     perturber: str = ""
+    others: Sequence[tuple[str, str]] = ()
 
 
 def from_files(
@@ -100,9 +104,11 @@ def _saved_flip(
     if not wanted:
         which = f" of request {quote(id)}" if id else ""
         raise InputError(path, f"holds no flip{which}{' under ' * bool(names)}{', '.join(names)}")
-    own, name = min(wanted, key=lambda key: len(flips.get((key[0], ""), ())) - len(flips[key]))
+    (own, name), *others = sorted(
+        wanted, key=lambda key: len(flips.get((key[0], ""), ())) - len(flips[key])
+    )
     original, perturbed = _body(path, *references[own]), _body(path, *flips[own, name][0])
-    return Flip(f"request {own}", original, perturbed, name)
+    return Flip(f"request {own}", original, perturbed, name, others)
 
 
 def _body(path: str, line: int, record: Obj, key: str = "request") -> Request:
