@@ -96,10 +96,12 @@ class Summary:
 
 def summarize(database: Database, *, sample_limit: int | None = None) -> Summary:
     """The report on all records. `sample_limit` bounds the time spent on breakdowns."""
+    # An exchange, with its calls, costs several times what a sample does.
+    exchange_limit = max(1, sample_limit // 5) if sample_limit else LATEST_EXCHANGES
     with database.read() as connection:
         counts = _Tallies(connection)
         samples = latest_samples(connection, sample_limit)
-        digests = latest_digests(connection, sample_limit or LATEST_EXCHANGES)
+        digests = latest_digests(connection, exchange_limit)
         outcomes = load_outcomes(connection)
         rates = _rates(connection, counts)
         latest = latest_findings(connection, LATEST_FINDINGS)

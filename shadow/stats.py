@@ -46,30 +46,36 @@ class Estimate:
 
 def clustered_mean(clusters: Iterable[Cluster], *, lowest: float = -1.0) -> Estimate | None:
     """The mean of observations between `lowest` and 1, or `None` if there are none."""
-    # Sorted, so that rounding doesn't depend on the order in which records were loaded.
-    groups = sorted((total, size) for total, size in clusters if size)
-    if not groups:
+    # Most conversations are of a few kinds. Sorted, so that rounding doesn't depend on their order.
+    kinds = sorted((*cluster, times) for cluster, times in Counter(clusters).items() if cluster[1])
+    if not kinds:
         return None
-    n = sum(size for _, size in groups)
-    mean = sum(total for total, _ in groups) / n
-    squares = sum(size * size for _, size in groups)
-    residuals = [(total - mean * size, size) for total, size in groups]
-    spread = sum(residual**2 for residual, _ in residuals)
-    cross = sum(residual * size for residual, size in residuals)
-    skew = sum(residual**3 for residual, _ in residuals) / spread if spread > 1e-12 else 0.0
-    skew *= len(groups) / max(len(groups) - 2, 1)  # the ratio of the unbiased moments
+    count = sum(times for _, _, times in kinds)
+    n = sum(size * times for _, size, times in kinds)
+    mean = sum(total * times for total, _, times in kinds) / n
+    squares = sum(size * size * times for _, size, times in kinds)
+    spread = cross = cubes = 0.0
+    means: dict[float, int] = {}
+    for total, size, times in kinds:
+        residual, own = total - mean * size, round(total / size, 9)
+        spread += residual**2 * times
+        cross += residual * size * times
+        cubes += residual**3 * times
+        means[own] = means.get(own, 0) + times
+    skew = cubes / spread if spread > 1e-12 else 0.0
+    skew *= count / max(count - 2, 1)  # the ratio of the unbiased moments
 
     # Conversations that all look alike say little about the spread, so allow for an unseen one
     # that flips throughout. The allowance fades as more of them differ, and slowly under 20.
-    alike = max(Counter(round(total / size, 9) for total, size in groups).values())
-    unseen = squares / n / (1 + (len(groups) - alike) * min(len(groups) / 20, 1))
+    alike = max(means.values())
+    unseen = squares / n / (1 + (count - alike) * min(count / 20, 1))
 
     effective = n * n / squares
     # Unequal sizes do two things. The few long conversations that carry the skew are often missing
     # from a sample, so it is scaled up. And the score's tails get lighter than the normal's, so
     # the variance grows more slowly away from the estimate. Both are set by simulation.
-    skew *= min(len(groups) / effective, 2.0) ** 1.5
-    growth = max(n * n / len(groups), 0.75 * squares)
+    skew *= min(count / effective, 2.0) ** 1.5
+    growth = max(n * n / count, 0.75 * squares)
 
     def variances(side: int) -> list[tuple[float, float]]:
         """Pairs (a, b): the variance at a distance d on this side is the largest a d² + b d + c.
@@ -88,7 +94,7 @@ def clustered_mean(clusters: Iterable[Cluster], *, lowest: float = -1.0) -> Esti
     limit = n * n / growth
     score = min((n * gap) ** 2 / variance, limit) if variance > 0 else limit if gap else 0.0
     ci = max(lowest, mean - reach(-1)), min(1.0, mean + reach(1))
-    return Estimate(mean, ci, erfc(sqrt(score / 2)), len(groups), effective)
+    return Estimate(mean, ci, erfc(sqrt(score / 2)), count, effective)
 
 
 def _root(a: float, b: float, c: float) -> float:
