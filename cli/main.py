@@ -3,6 +3,7 @@
 import typer
 
 from .bench import bench
+from .bench_bfcl import bfcl
 from .check import check
 from .demo import demo
 from .perturb import perturb
@@ -39,6 +40,7 @@ app.command()(shrink)
 app.command(context_settings=CONTEXT_SETTINGS)(run)
 app.add_typer(rules, name="rules")
 app.add_typer(bench, name="bench")
+bench.command()(bfcl)
 
 
 def main() -> None:
