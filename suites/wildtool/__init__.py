@@ -1,0 +1,1 @@
+"""Sessions of several tasks, in the format and by the protocol of WildToolBench."""

@@ -1,0 +1,203 @@
+"""The results as tables, charts and JSON."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import TypeAlias
+
+from ...shadow.rates import ENOUGH_CONVERSATIONS
+from ...wire import Obj
+from ..bench.arms import BASELINE, TREATED
+from ..bench.figures import Figure
+from ..bench.report import Chart, Report, Section, Table, Value
+from .matching import ERRORS, unpassable
+from .metrics import BREAKDOWNS, METRICS, Breakdown, Metric, gain, measure, session_accuracy
+from .play import Outcome
+from .session import Session
+
+Arms: TypeAlias = Mapping[str, Sequence[Outcome]]
+
+GENERATED = (
+    "These sessions are generated from single-turn cases. They are not WildToolBench's, and their"
+    " scores can't be compared with the paper's."
+)
+_DIFFERENCE = "difference"
+_COUNTED = (
+    "The optimal path rate is over Parallel and Mixed tasks. The progress rate is over the nodes of"
+    " Sequential and Mixed tasks. Intervals are 95%, clustered by session."
+)
+_DEPARTS = (
+    "Calls may come in any valid order, so accuracy can be higher than by the reference scorer."
+    " The progress rate counts nodes, and is not comparable with the published one."
+)
+_FAILURES_SHOWN = 5
+
+
+def build(sessions: Sequence[Session], arms: Arms, notices: Sequence[str] = ()) -> Report:
+    """`arms` holds the tasks that were scored, without those that the upstream failed."""
+    generated = any(session.generated for session in sessions)
+    tasks = sum(len(session.tasks) for session in sessions)
+    faulty = [
+        {"session": session.id, "task": at + 1, "detail": fault}
+        for session in sessions
+        for at, task in enumerate(session.tasks)
+        if (fault := unpassable(session, task))
+    ]
+    notices = [*[GENERATED] * generated, *notices]
+    if faulty:
+        first = "{session}, task {task}: {detail}".format_map(faulty[0])
+        notices.append(
+            f"In {len(faulty):,} task(s) a gold call fails its own check, as in {first}."
+            " They are scored like the others."
+        )
+    if len(sessions) < ENOUGH_CONVERSATIONS:
+        notices.append(f"With under {ENOUGH_CONVERSATIONS} sessions, the intervals are wide.")
+    json: Obj = {
+        "generated": generated,
+        "note": GENERATED if generated else _DEPARTS,
+        "sessions": len(sessions),
+        "tasks": tasks,
+        "faulty_gold": faulty,
+        "arms": {name: _arm_json(name, arms, sessions) for name in arms},
+    }
+    if TREATED in arms:
+        json[_DIFFERENCE] = _figures_json(_DIFFERENCE, arms)
+    sections = [
+        _scores(arms, sessions, generated),
+        *(_broken_down(breakdown, arms) for breakdown in BREAKDOWNS.values()),
+        _failures(arms),
+    ]
+    kind = "generated session" if generated else "session"
+    return Report(
+        "Tool use in the wild" + ", on generated sessions" * generated,
+        sections,
+        json,
+        f"{len(sessions):,} {kind}{'s' * (len(sessions) != 1)}, {tasks:,} task{'s' * (tasks != 1)}",
+        notices,
+    )
+
+
+def _columns(arms: Arms) -> list[str]:
+    return [*arms, *[_DIFFERENCE] * (TREATED in arms)]
+
+
+def _figure(metric: Metric, column: str, arms: Arms) -> Figure:
+    if column == _DIFFERENCE:
+        return gain(metric, arms[TREATED], arms[BASELINE])
+    return measure(metric, arms[column])
+
+
+def _split(breakdown: Breakdown, arms: Arms) -> dict[str, Arms]:
+    groups = breakdown.groups(one for outcomes in arms.values() for one in outcomes)
+    return {
+        str(group): {name: breakdown.within(group, own) for name, own in arms.items()}
+        for group in groups
+    }
+
+
+def _title(metric: str) -> str:
+    return metric.replace("_", " ").capitalize()
+
+
+def _undecided(sessions: Sequence[Session], outcomes: Sequence[Outcome]) -> int:
+    return len(sessions) - len(session_accuracy(outcomes))
+
+
+def _scores(arms: Arms, sessions: Sequence[Session], generated: bool) -> Section:
+    columns = _columns(arms)
+    figures = {
+        _title(name): {column: _figure(metric, column, arms) for column in columns}
+        for name, metric in METRICS.items()
+    }
+    rows: list[list[Value]] = [[title, *row.values()] for title, row in figures.items()]
+    if any(undecided := [_undecided(sessions, own) for own in arms.values()]):
+        rows.append(["Sessions left undecided by the upstream", *undecided, None][: len(rows[0])])
+    title = "Scores on generated sessions" if generated else "Scores"
+    parts = [Table(["Metric", *columns], rows), _chart(title, figures, arms), _COUNTED]
+    return Section(title, [*parts, *[_DEPARTS] * (not generated)])
+
+
+def _broken_down(breakdown: Breakdown, arms: Arms) -> Section:
+    """Task accuracy by group, and each other metric for the groups that have it."""
+    columns, groups = _columns(arms), _split(breakdown, arms)
+    figures = {
+        _title(name): {
+            group: {column: _figure(metric, column, own) for column in columns}
+            for group, own in groups.items()
+        }
+        for name, metric in breakdown.metrics.items()
+    }
+    rows: list[list[Value]] = [
+        [group, title.lower(), *by_group[group].values()]
+        for group in groups
+        for title, by_group in figures.items()
+        if any(figure.n for figure in by_group[group].values())
+    ]
+    title = f"By {breakdown.title.lower()}"
+    if not rows:
+        return Section(title, ["No task has one."])
+    chart = _chart(f"Task accuracy {title.lower()}", figures["Task accuracy"], arms)
+    return Section(title, [Table([breakdown.title, "Metric", *columns], rows), chart])
+
+
+def _chart(title: str, figures: Mapping[str, Mapping[str, Figure]], arms: Arms) -> Chart:
+    bars = {
+        f"{label}, {arm}" if len(arms) > 1 else label: row[arm]
+        for label, row in figures.items()
+        for arm in arms
+        if row[arm].n
+    }
+    return Chart(title, bars, repeats=True)
+
+
+def _errors(outcomes: Sequence[Outcome]) -> dict[str, int]:
+    counts = Counter(one.miss.error for one in outcomes if one.miss)
+    return {error: counts[error] for error in ERRORS if counts[error]}
+
+
+def _failures(arms: Arms) -> Section:
+    counts = [_errors(outcomes) for outcomes in arms.values()]
+    rows: list[list[Value]] = [
+        [error, meaning, *(own.get(error, 0) for own in counts)]
+        for error, meaning in ERRORS.items()
+        if any(error in own for own in counts)
+    ]
+    if not rows:
+        return Section("Failed tasks", ["None."])
+    examples: dict[str, str] = {}
+    for arm, outcomes in arms.items():
+        for one in outcomes:
+            if one.miss:
+                where = f"{one.session.id}, task {one.position + 1} ({arm})"
+                examples.setdefault(one.miss.error, f"{where}: {one.miss.error}: {one.miss.detail}")
+    table = Table(["Class", "Meaning", *arms], rows)
+    return Section("Failed tasks", [table, *list(examples.values())[:_FAILURES_SHOWN]])
+
+
+def _figures_json(column: str, arms: Arms) -> Obj:
+    def of(metrics: Mapping[str, Metric], own: Arms) -> Obj:
+        return {name: _figure(metric, column, own).to_json() for name, metric in metrics.items()}
+
+    return of(METRICS, arms) | {
+        key: {group: of(breakdown.metrics, own) for group, own in _split(breakdown, arms).items()}
+        for key, breakdown in BREAKDOWNS.items()
+    }
+
+
+def _arm_json(name: str, arms: Arms, sessions: Sequence[Session]) -> Obj:
+    return _figures_json(name, arms) | {
+        "undecided_sessions": _undecided(sessions, arms[name]),
+        "errors": _errors(arms[name]),
+        "results": [
+            {
+                "session": one.session.id,
+                "task": one.position + 1,
+                "type": one.task.type,
+                "passed": one.passed,
+                "steps": one.steps,
+                "completed": one.completed,
+                "error": one.miss.error if one.miss else None,
+                "detail": one.miss.detail if one.miss else None,
+            }
+            for one in arms[name]
+        ],
+    }
