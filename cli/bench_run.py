@@ -4,9 +4,10 @@ from collections.abc import Generator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
+from os.path import isfile
 
 from ..dashboards.bench import print_bench, render_bench
-from ..rules.files import InputError
+from ..rules.files import InputError, read_text
 from ..rules.wording import printable
 from ..suites.bench.arms import arm_settings
 from ..suites.bench.download import DownloadError
@@ -17,6 +18,7 @@ from ..wire import CHAT, MESSAGES, RESPONSES, Obj, WireError
 from ..wire.jsonio import loads_strict
 from . import offline
 from .bench import Options
+from .logs import configure_logging
 from .output import fail, print_json, stdout
 
 _APIS = {api.name: api for api in (CHAT, RESPONSES, MESSAGES)}
@@ -45,6 +47,9 @@ class Bench:
         flags = {name: getattr(options, name) for name in (*names, "writer_url", "writer_model")}
         flags["chaos"] = ",".join(options.chaos or ()) or None
         settings = offline.load_settings(options.config, flags)
+        # Findings are counted in the report. Logged one by one, they would bury the progress.
+        chosen = "log_level" in settings.model_fields_set
+        configure_logging(settings.log_level if chosen else "error", "console")
         if settings.rules and "mode" not in settings.model_fields_set:
             settings = settings.model_copy(update={"mode": "enforce"})
         if not options.model.strip():
@@ -72,6 +77,7 @@ class Bench:
             shaping = settings.model_dump(mode="json", exclude=_INCIDENTAL)
             identity = [suite.identity, options.limit, repr(subject.fields), shaping]
             identity += [subject.model, subject.api.name]
+            identity += [read_text(source) for source in settings.rules if isfile(source)]
             kind = f"bench-{suite.name}"
             with offline.journaled(kind, identity, options.journal, options.fresh) as journal:
                 with offline.progress(f"bench {suite.name}", len(suite.jobs) * len(arms)) as tick:

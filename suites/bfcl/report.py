@@ -87,8 +87,8 @@ def _notices(arms: dict[str, Scores], method: Method, faulty: list[str]) -> Iter
     if "paraphrase" not in method.rephrased_by:
         yield (
             f"Rephrased by {method.how(REPHRASED)}, where the paper had a model paraphrase, so the"
-            " two drops don't compare. --writer-url and --writer-model give it a model."
-        )
+            " two drops don't compare."
+        ) + " --writer-url and --writer-model give it a model." * (not method.writer)
     for condition in PERTURBED:
         if (changed := len(arms[BASELINE].changed(condition).outcomes)) < _WELL_CHANGED * n:
             yield f"Only {changed:,} of {n:,} cases were {condition}, which dilutes that drop."
@@ -131,7 +131,7 @@ def _drops(scores: Scores) -> list[Table | Chart | str]:
     for c in PERTURBED:
         rows.append([f"{c}, points", *(scores.drop(c, scorer) for scorer in SCORERS)])
         rows.append([f"{c}, relative %", *(scores.relative_drop(c, scorer) for scorer in SCORERS)])
-        if scores.unchanged(c):
+        if scores.unchanged(c) and scores.changed(c).outcomes:
             drops = (scores.changed(c).drop(c, scorer) for scorer in SCORERS)
             rows.append([f"{c}, points where changed", *drops])
     figures = {

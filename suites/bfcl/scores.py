@@ -31,12 +31,13 @@ class Scores:
     def drop(self, condition: str, scorer: str) -> Figure:
         return difference(
             (_key(one), one.passed(ORIGINAL, scorer), one.passed(condition, scorer))
-            for one in self.outcomes
+            for one in self._compared(condition)
         )
 
     def relative_drop(self, condition: str, scorer: str) -> Figure:
+        outcomes = self._compared(condition)
         return relative_drop(
-            [(one.passed(ORIGINAL, scorer), one.passed(condition, scorer)) for one in self.outcomes]
+            [(one.passed(ORIGINAL, scorer), one.passed(condition, scorer)) for one in outcomes]
         )
 
     def errors(self, condition: str, scorer: str) -> dict[str, int]:
@@ -58,6 +59,10 @@ class Scores:
 
     def to_json(self) -> Obj:
         return {condition: self._condition_json(condition) for condition in CONDITIONS}
+
+    def _compared(self, condition: str) -> Sequence[Outcome]:
+        """A condition that changed no case has no drop, which is not a drop of zero."""
+        return self.outcomes if self.changed(condition).outcomes else ()
 
     def _condition_json(self, condition: str) -> Obj:
         answers, changed = self.answers(condition), self.changed(condition)
