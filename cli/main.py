@@ -4,6 +4,7 @@ import typer
 
 from .bench import bench
 from .bench_bfcl import bfcl
+from .bench_wildtool import wildtool
 from .check import check
 from .demo import demo
 from .perturb import perturb
@@ -41,6 +42,7 @@ app.command(context_settings=CONTEXT_SETTINGS)(run)
 app.add_typer(rules, name="rules")
 app.add_typer(bench, name="bench")
 bench.command()(bfcl)
+bench.command()(wildtool)
 
 
 def main() -> None:

@@ -104,6 +104,9 @@ async def composed(case: Labelled, seed: int) -> Episode | None:
     places = {name for name in first.accepted.values if PLACE_WORDS.intersection(words(name))}
     if len(changed) != 1 or (len(places) > 1 and places.intersection(changed)):
         return None
+    # Where "CA" is as right as "California", we would not know the new value's other spellings.
+    if any(len(first.accepted.values.get(name, ())) != 1 for name in changed):
+        return None
     optional = tuple(name for name in first.accepted.optional if name not in changed)
     accepted = Accepted(first.accepted.values | changed, optional)
     second = replace(first, arguments=arguments, accepted=accepted)

@@ -110,7 +110,8 @@ def _scores(arms: Arms, sessions: Sequence[Session], generated: bool) -> Section
     }
     rows: list[list[Value]] = [[title, *row.values()] for title, row in figures.items()]
     if any(undecided := [_undecided(sessions, own) for own in arms.values()]):
-        rows.append(["Sessions left undecided by the upstream", *undecided, None][: len(rows[0])])
+        blank = [None] * (len(columns) - len(arms))
+        rows.append(["Sessions left undecided by the upstream", *undecided, *blank])
     title = "Scores on generated sessions" if generated else "Scores"
     parts = [Table(["Metric", *columns], rows), _chart(title, figures, arms), _COUNTED]
     return Section(title, [*parts, *[_DEPARTS] * (not generated)])

@@ -8,13 +8,13 @@ from toolshake.wire import Call, Decision
 ASK, ANSWER = "ask_user_for_required_parameters", "prepare_to_answer"
 
 
-def tool(name, **types):
+def tool(name, /, **types):
     properties = {key: {"type": kind} for key, kind in types.items()}
     parameters = {"type": "object", "properties": properties, "required": list(types)}
     return {"type": "function", "function": {"name": name, "parameters": parameters}}
 
 
-def node(name, observation, *after, **arguments):
+def node(name, observation, /, *after, **arguments):
     action = {"name": name, "arguments": arguments}
     return {"action": action, "observation": observation, "dependency_list": list(after)}
 
