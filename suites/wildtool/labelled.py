@@ -19,6 +19,14 @@ from .session import Accepted, Node
 _RESULT = {"status": "success", "note": "The full result has been shown to the user."}
 _MOST_SPELLINGS = 64
 _MOST_SPARE_TOOLS = 2
+# What BFCL takes in place of a value that may be left out.
+_EMPTY: dict[str, list[Any]] = {"string": [""], "array": [[]]}
+# A session has a date, from which a model could rightly work out a value that the label lacks.
+_RELATIVE_TIME = re.compile(
+    r"\b(?:today|tonight|tomorrow|yesterday|(?:mon|tues|wednes|thurs|fri|satur|sun)day"
+    r"|(?:this|next|last) (?:week|weekend|month|year|season))\b",
+    re.IGNORECASE,
+)
 _NUMBER = re.compile(r"(?<![\w.])(-?\d+(?:,\d{3})*(?:\.\d+)?(?:e[-+]?\d+)?)(%?)")
 # Such a request may feed one call's result to another, which its label doesn't show.
 _CHAINED = re.compile(
@@ -42,7 +50,8 @@ def labelled(text: str, tools: Sequence[Tool], gold: Sequence[tuple[str, Obj]]) 
     # The perturbers drop quotes round a whole message, and count positions without them.
     if not isinstance(said := read(Message("user", (text,))), Said):
         return None
-    text = said.text
+    if _RELATIVE_TIME.search(text := said.text):
+        return None
     named = {tool.name: tool for tool in tools}
     calls = [
         call for name, own in gold if name in named and (call := _call(text, named[name], own))
@@ -95,9 +104,9 @@ def _call(text: str, tool: Tool, gold: Obj) -> Node | None:
         if len(values[name]) == _MOST_SPELLINGS:
             return None
         stated = [value for value in values[name] if _is_stated(value, text)]
-        is_list = as_obj(properties(tool).get(name)).get("type") == "array"
-        if name in optional and is_list and [] not in values[name]:
-            values[name].append([])
+        schema = as_obj(properties(tool).get(name))
+        if name in optional and "enum" not in schema:
+            values[name] += _EMPTY.get(schema.get("type", ""), [])
         if name not in optional and not stated:
             return None
         if stated and not (name in optional and isinstance(stated[0], bool)):

@@ -49,6 +49,7 @@ def test_a_case_needs_its_values_in_the_request_and_within_the_schema():
     assert not labelled("Get me the weather in Beantown.", [WEATHER], [BOSTON])
     assert not labelled(IN_BOSTON, [WEATHER], [("get_weather", {"city": ["Boston", 617]})])
     assert not labelled(IN_BOSTON, [WEATHER], [BOSTON, BOSTON])
+    assert not labelled("Get me the weather in Boston this weekend.", [WEATHER], [BOSTON])
 
 
 def test_a_tool_that_could_serve_the_request_is_dropped():
@@ -95,7 +96,7 @@ async def test_a_hidden_city_never_shares_a_session_with_another():
         labelled(IN_BOSTON, [WEATHER], [BOSTON]),
         simple("Find a good dentist in Denver.", "find_dentist", "Dentists.", town="Denver"),
         simple("Calculate the factorial of 6.", "factorial", "Factorial.", n=6),
-        simple("Play the song Yesterday.", "play_song", "Play a song.", title="Yesterday"),
+        simple("Play the song Imagine.", "play_song", "Play a song.", title="Imagine"),
         simple("Check whether 17 is prime.", "is_prime", "Primality.", n=17),
     ]
     seen = Counter()
