@@ -7,6 +7,7 @@ from .bench_bfcl import bfcl
 from .bench_wildtool import wildtool
 from .check import check
 from .demo import demo
+from .intercept import intercept
 from .perturb import perturb
 from .perturbers import perturbers
 from .probe import probe
@@ -32,6 +33,7 @@ def _root() -> None:
 
 app.command()(demo)
 app.command()(serve)
+app.command()(intercept)
 app.command()(report)
 app.command()(check)
 app.command()(perturb)
