@@ -9,6 +9,9 @@ from ..rules.files import InputError, Source, read_json_items, read_json_values
 from ..rules.wording import quote
 from ..wire import CHAT, Decision, Obj, Request, Tool, WireError, read_request
 from ..wire.jsonio import as_list, as_obj, as_text, loads
+from .captures import Captured, conversations, open_capture
+from .entry import Entry
+from .har import entries_of, is_har
 
 # As tau-bench counts a success.
 _PASSING_REWARD = 1 - 1e-6
@@ -57,9 +60,31 @@ class SavedConversation:
                         yield "a call is in a form that can't be read"
 
 
+@dataclass(frozen=True, slots=True)
+class CapturedConversation(SavedConversation):
+    """Only each exchange's own reply is a turn. `line` is the number of its first entry."""
+
+    exchanges: Sequence[Captured] = ()
+
+    def turns(self) -> Iterator[Turn]:
+        for exchange in self.exchanges:
+            if exchange.request and exchange.reply:
+                for choice in exchange.reply.choices:
+                    yield Turn(len(exchange.request.entries), exchange.request, choice)
+
+    def unread(self) -> Iterator[str]:
+        return (exchange.unread for exchange in self.exchanges if exchange.unread)
+
+
 def read_log(path: Source, tools: Sequence[Tool] = ()) -> Iterator[SavedConversation]:
     """The file's conversations. `tools` serves those that list none. Raises `InputError`."""
+    if capture := open_capture(path):
+        yield from _captured(capture, tools)
+        return
     for line, record in _records(path):
+        if is_har(record):
+            yield from _captured(entries_of(path, record), tools)
+            continue
         try:
             yield _conversation(line, record, tools)
         except WireError as error:
@@ -77,6 +102,16 @@ def read_tools(path: Source) -> tuple[Tool, ...]:
     if not tools:
         raise InputError(path, "holds no tools")
     return tuple(tools)
+
+
+def _captured(entries: Iterator[Entry], tools: Sequence[Tool]) -> Iterator[SavedConversation]:
+    for group in conversations(entries):
+        requests = [exchange.request for exchange in group if exchange.request]
+        for request in requests:
+            request.tools = request.tools or tuple(tools)
+        whole = requests[-1].with_fields() if requests else CHAT.request({"messages": []})
+        whole.tools = tuple({(t.namespace, t.name): t for r in requests for t in r.tools}.values())
+        yield CapturedConversation(group[0].entry, whole, exchanges=group)
 
 
 def _records(path: Source) -> Iterator[tuple[int, Any]]:

@@ -17,7 +17,9 @@ from ...rules.files import InputError, file_label, read_json_values
 from ...rules.wording import quote
 from ...shadow.experiment import why_no_experiment
 from ...store.blobs import load_request
+from ...store.captures import conversations, open_capture
 from ...store.database import Database
+from ...store.entry import Entry
 from ...store.logs import read_log
 from ...store.schema import exchanges
 from ...wire import MESSAGES, Obj, Request, Tool, WireError, read_request
@@ -86,10 +88,16 @@ def read_file(
     """`model` replaces each one named, and `tools` serves where none are. Raises `InputError`."""
     inputs = Inputs(file_label(path))
     with readable_twice(path) as file:
-        records = list(read_json_values(file))
-        if not records:
+        capture = open_capture(file)
+        records = [] if capture else list(read_json_values(file))
+        if capture:
+            items = _captured(capture, tools, inputs.skipped)
+            records = [(item.line, item.request.body) for item in items]
+            if not items and not inputs.skipped:
+                raise InputError(path, "holds no model requests")
+        elif not records:
             raise InputError(path, "holds no requests")
-        if 2 * sum(_is_conversation(value, bool(tools)) for _, value in records) >= len(records):
+        elif 2 * sum(_is_conversation(value, bool(tools)) for _, value in records) >= len(records):
             items = list(_turns(file, records, tools))
         else:
             items = _requests(file, records, tools, inputs.cases)
@@ -186,6 +194,26 @@ def _requests(
     return [
         replace(item, conversation=item.conversation or f"request {first + 1}")
         for item, first in zip(items, found, strict=True)
+    ]
+
+
+def _captured(entries: Iterator[Entry], tools: Sequence[Tool], skipped: Counter[str]) -> list[Item]:
+    items: list[Item] = []
+    for index, group in enumerate(conversations(entries)):
+        for each in group:
+            if (request := each.request) is None:
+                skipped[each.unread] += 1
+                continue
+            request = _offering(request, tools) if tools and not request.tools else request
+            items.append(Item(f"entry {each.entry}", f"conversation {index}", request, each.entry))
+    # Copies of a request that nothing continues are no independent evidence.
+    sizes = Counter(item.conversation for item in items)
+    copies: dict[str, str] = {}
+    return [
+        replace(item, conversation=copies.setdefault(digest(item.request.body), item.conversation))
+        if sizes[item.conversation] == 1
+        else item
+        for item in items
     ]
 
 
