@@ -77,7 +77,7 @@ class Bench:
             shaping = settings.model_dump(mode="json", exclude=_INCIDENTAL)
             identity = [suite.identity, options.limit, repr(subject.fields), shaping]
             identity += [subject.model, subject.api.name]
-            identity += [read_text(source) for source in settings.rules if isfile(source)]
+            identity += _policy_texts(settings.rules)
             kind = f"bench-{suite.name}"
             with offline.journaled(kind, identity, options.journal, options.fresh) as journal:
                 with offline.progress(f"bench {suite.name}", len(suite.jobs) * len(arms)) as tick:
@@ -111,12 +111,17 @@ class Bench:
 
 
 def deliver(options: Options, report: Report) -> None:
+    """The page goes first, so that a closed pipe doesn't lose it."""
+    if options.html:
+        offline.write_output(options.html, [render_bench(report).encode(errors="backslashreplace")])
     if options.as_json:
         print_json(report.json)
     else:
         print_bench(report, stdout)
-    if options.html:
-        offline.write_output(options.html, [render_bench(report).encode(errors="backslashreplace")])
+
+
+def _policy_texts(sources: Sequence[str]) -> list[str]:
+    return [read_text(source) for source in sources if isfile(source)]
 
 
 def _fields(given: Sequence[str]) -> Obj:

@@ -37,6 +37,13 @@ def with_overview(
     notes = [f"Upstream error ({n:,}): {why}" for why, n in causes.most_common(_CAUSES_SHOWN)]
     table = Table(["Arm", *(arm.name for arm in arms)], rows)
     lost = f"The upstream failed {causes.total():,} {unit}(s), which are in no figure."
+    idle = [
+        f"The chaos {name} changed no request, so its arm says nothing about it."
+        for arm in arms
+        for name in arm.settings.resolve(arm.settings.chaos)
+        if not arm.seen.chaos[name]
+    ]
+    treated = [f"The {arm.name} arm: {describe(arm.settings)}." for arm in arms[1:]]
     run = {
         arm.name: {
             "mode": arm.settings.mode,
@@ -51,5 +58,6 @@ def with_overview(
         report,
         sections=[*report.sections, Section("Guard, chaos and upstream", [table, *notes])],
         json=report.json | {"upstream_errors": causes.total(), "traffic": run},
-        notices=[*report.notices, *[lost] * bool(causes)],
+        notices=[*report.notices, *[lost] * bool(causes), *idle],
+        subtitle=" ".join(filter(None, [report.subtitle, *treated])),
     )

@@ -28,8 +28,10 @@ class Subject:
         self, messages: Sequence[Message], tools: Sequence[Tool] = (), **defaults: Any
     ) -> Request:
         """`defaults` are the protocol's own fields, such as `temperature`."""
-        fields = {k: v for k, v in (defaults | self.fields).items() if v is not None}
-        return self.api.new_request(self.model, messages, tools, **fields).for_shadow()
+        fields = defaults | self.fields
+        request = self.api.new_request(self.model, messages, tools).for_shadow()
+        unset = [key for key, value in fields.items() if value is None]
+        return self.api.request(request.body | fields).without_fields(*unset)
 
 
 @dataclass(frozen=True, slots=True)
