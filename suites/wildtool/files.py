@@ -153,7 +153,8 @@ def _node(raw: Any, count: int) -> Node:
     after = _field(fields, "dependency_list", list)
     for earlier in after:
         if type(earlier) is not int or not 0 <= earlier < count:
-            raise _Malformed(f"the dependency {earlier!r:.40} is not from 0 to {count - 1}")
+            wanted = f"an integer from 0 to {count - 1}"
+            raise _Malformed(f"the dependency {earlier!r:.40} is not {wanted}")
     if "observation" not in fields:
         raise _Malformed("observation is missing")
     return Node(

@@ -36,7 +36,7 @@ def test_float_becomes_number_in_schemas_alone(raw, save):
     [
         ((*NODES, 0, "dependency_list"), [2], "task 1: the dependencies form a cycle: 0 -> 2 -> 0"),
         ((*NODES, 1, "dependency_list"), [1], "cycle: 1 -> 1"),
-        ((*NODES, 1, "dependency_list"), [3], "task 1: node 1: the dependency 3 is not from 0 to"),
+        ((*NODES, 1, "dependency_list"), [3], "task 1: node 1: the dependency 3 is not an int"),
         ((*NODES, 1, "dependency_list"), [-1], "the dependency -1"),
         ((*NODES, 1, "dependency_list"), [False], "the dependency False"),
         ((*NODES, 0, "action", "arguments"), "{}", "arguments must be an object"),
