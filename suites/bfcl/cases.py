@@ -121,11 +121,16 @@ def _messages(record: Obj) -> tuple[Message, ...]:
     turns = as_list(record.get("question"))
     if len(turns) != 1 or not as_list(turns[0]):
         raise ValueError("`question` must hold one turn, which is a list of messages")
-    said = [as_obj(message) for message in turns[0]]
-    for message in said:
-        if message.get("role") not in _ROLES or not isinstance(message.get("content"), str):
-            raise ValueError(f"a message needs a `role` ({', '.join(_ROLES)}) and text `content`")
-    return tuple(Message(message["role"], (message["content"],)) for message in said)
+    return tuple(_message(as_obj(said)) for said in turns[0])
+
+
+def _message(said: Obj) -> Message:
+    written = as_text(said.get("role")).strip().lower()
+    if written not in _ROLES:
+        raise ValueError(f"the `role` {said.get('role')!r:.60} is none of {', '.join(_ROLES)}")
+    if not isinstance(said.get("content"), str):
+        raise ValueError("a message's `content` must be text")
+    return Message(written, (said["content"],))
 
 
 def _tools(record: Obj) -> tuple[Tool, ...]:

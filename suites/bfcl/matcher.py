@@ -6,7 +6,7 @@ It takes "-1.5" for "15" and refuses 5.0 for 5. Nothing outside this suite may u
 import json
 import re
 from collections import Counter
-from typing import Any, Literal, TypeAlias, cast, get_args
+from typing import Any, Literal, TypeAlias, get_args
 
 from ...wire import Call, Decision, Obj
 from ...wire.jsonio import as_list, as_obj
@@ -49,7 +49,7 @@ def value_fits(value: Any, accepted: list[Any], schema: Obj) -> bool:
             value = float(value)
         except OverflowError:
             return False
-    kind = cast(type, type(value))
+    kind: object = value.__class__
     if kind not in (declared, gold):
         return False
     item = declared_type(schema["items"]) if declared is list and "items" in schema else None

@@ -18,7 +18,8 @@ def test_cases_are_joined_by_id_and_types_converted_at_every_depth(folder):
 def test_a_file_saved_on_windows_reads_the_same(folder):
     clean = load(folder, ["multiple"])
     path = folder / CASES
-    path.write_bytes(path.read_text().replace("\n", "\r\n\r\n").encode("utf-16"))
+    text = path.read_text().replace('"user"', '"User "')
+    path.write_bytes(text.replace("\n", "\r\n\r\n").encode("utf-16"))
     assert load(folder, ["multiple"]) == clean
 
 
