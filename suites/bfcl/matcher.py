@@ -49,11 +49,11 @@ def value_fits(value: Any, accepted: list[Any], schema: Obj) -> bool:
             value = float(value)
         except OverflowError:
             return False
-    kind: object = value.__class__
-    if kind not in (declared, gold):
+    if not any(type(value) is kind for kind in (declared, gold)):
         return False
     item = declared_type(schema["items"]) if declared is list and "items" in schema else None
-    if item and kind is list and not any(_typed(value, one, item) for one in accepted):
+    elements = as_list(value)
+    if item and elements and not any(_typed(elements, one, item) for one in accepted):
         return False
     if gold not in (None, declared):
         return value in accepted
