@@ -47,6 +47,14 @@ def load(
         fail(_explain(error, sources, list(model.model_fields)))
 
 
+def database_target(given: str | None, file: Path | None = None) -> str:
+    """The database that `serve` would use, for a command that reads it."""
+    from ..proxy import Settings
+    from ..store.settings import RecordSettings
+
+    return given or load(RecordSettings, file, {}, others=Settings.model_fields).db
+
+
 def _read_file(path: Path) -> Obj:
     try:
         document = read_yaml(path)
@@ -84,7 +92,7 @@ def _beside(file: Path, source: Any) -> Any:
 
 def _from_variable(name: str, text: str) -> Any:
     """Maps and lists are written as JSON or one-line YAML."""
-    if not text.lstrip().startswith(("{", "[")):
+    if text.strip()[:1] + text.strip()[-1:] not in ("{}", "[]"):
         return text
     try:
         return yaml.safe_load(text)

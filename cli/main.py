@@ -11,6 +11,7 @@ from .intercept import intercept
 from .perturb import perturb
 from .perturbers import perturbers
 from .probe import probe
+from .prune import prune
 from .report import report
 from .rules import rules
 from .run import CONTEXT_SETTINGS, run
@@ -35,6 +36,7 @@ app.command()(demo)
 app.command()(serve)
 app.command()(intercept)
 app.command()(report)
+app.command()(prune)
 app.command()(check)
 app.command()(perturb)
 app.command()(perturbers)

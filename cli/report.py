@@ -12,11 +12,9 @@ from .output import fail, print_json, stderr, stdout
 
 def report(
     db: Annotated[
-        str,
-        typer.Option(
-            metavar="PATH_OR_URL", envvar="TOOLSHAKE_DB", help="A SQLite file or a Postgres URL."
-        ),
-    ] = "toolshake.db",
+        str | None,
+        typer.Option(metavar="PATH_OR_URL", help="A file or Postgres URL. By default, serve's."),
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
     html: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write a self-contained page.")
@@ -27,11 +25,12 @@ def report(
     from ..dashboards.summary import summarize
     from ..dashboards.terminal import print_report
     from ..store.database import StoreError, open_database
+    from .config import database_target
 
     if as_json and html:
         fail("choose one of --json and --html")
     try:
-        with closing(open_database(db, create=False)) as database:
+        with closing(open_database(database_target(db), create=False)) as database:
             summary = summarize(database)
             file = database.engine.url.database if database.is_sqlite else None
     except StoreError as error:

@@ -170,7 +170,7 @@ def _start(stack: ExitStack, settings: "Settings") -> "Rig":
         return stack.enter_context(start_rig(settings))
     database = open_database(settings.db)
     stack.callback(database.close)
-    recorder = Recorder(database)
+    recorder = Recorder(database, keep_text=settings.keep_text, redact=settings.redact)
     stack.callback(recorder.close)
     return stack.enter_context(start_rig(settings, recorder, DatabaseArchive(database, recorder)))
 

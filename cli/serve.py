@@ -80,6 +80,15 @@ def serve(
     db: Annotated[
         str | None, Option(metavar="PATH_OR_URL", help="Where records go.  [default: toolshake.db]")
     ] = None,
+    keep_text: Annotated[
+        bool | None, Option("--keep-text/--no-text", help="Whether records hold message text.")
+    ] = None,
+    redact: Annotated[
+        list[str] | None,
+        Option(metavar="PATTERN", help="Keep this out of records. May be repeated."),
+    ] = None,
+    keep_days: Annotated[float | None, Option(help="Delete records older than this.")] = None,
+    keep_mb: Annotated[float | None, Option(help="Delete the oldest beyond this many MiB.")] = None,
     workers: Annotated[int | None, Option(help="Processes that serve.  [default: 1]")] = None,
     timeout_s: Annotated[
         float | None, Option(help="The longest silence of an upstream.  [default: 600]")

@@ -8,6 +8,7 @@ from ..proxy.server import quiet_aborts
 from ..store.archive import DatabaseArchive
 from ..store.database import open_database
 from ..store.recorder import Recorder
+from ..store.retention import Janitor
 from ..wire.jsonio import dumps
 from .logs import configure_logging
 
@@ -18,9 +19,11 @@ _HANDOVER = "_TOOLSHAKE_WORKER_SETTINGS"
 def recording_proxy(settings: Settings) -> Proxy:
     """A proxy that closes its database when its server stops."""
     database = open_database(settings.db)
-    recorder = Recorder(database)
+    recorder = Recorder(database, keep_text=settings.keep_text, redact=settings.redact)
+    janitor = Janitor(database, settings.keep_days, settings.keep_mb)
 
     def close() -> None:
+        janitor.close()
         recorder.close(RECORD_DRAIN_S)
         database.close()
 

@@ -199,7 +199,7 @@ class ExchangeHandler:
             if record.request is not None and not record.conversation:
                 identify = services.threads.identify
                 record.conversation = identify(record.request, record.delivered, record.response_id)
-            log_findings(record)
+            log_findings(record, services.loggable)
         except Exception as error:
             log.exception("could not check an exchange", exchange=record.id)
             record.note_unchecked(f"internal error: {type(error).__name__}")

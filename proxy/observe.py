@@ -1,5 +1,7 @@
 """Reading a reply that has already been relayed, and telling the log what was found."""
 
+from collections.abc import Callable
+
 import structlog
 
 from ..store.record import Exchange
@@ -32,14 +34,14 @@ def read_relayed(api: Api, response: Response, copy: Copy, record: Exchange) -> 
     return reply
 
 
-def log_findings(record: Exchange) -> None:
+def log_findings(record: Exchange, loggable: Callable[[str], str]) -> None:
     for attempt in record.attempts:
         for finding in attempt.findings:
             log.warning(
                 "finding",
                 rule=finding.rule,
                 tool=finding.tool,
-                reason=finding.reason,
+                reason=loggable(finding.reason),
                 outcome=record.outcome,
                 exchange=record.id,
                 conversation=record.conversation,

@@ -8,6 +8,7 @@ from ..rules import Rulebook
 from ..shadow.candidate import open_candidate
 from ..shadow.runner import Shadows
 from ..store.record import Archive, Sink
+from ..store.redaction import Redactor
 from ..store.threads import Threads
 from ..upstream import Client
 from .chaos import Chaos
@@ -34,6 +35,7 @@ class Services:
         self.archive = archive
         writer = open_writer(settings, self.client)
         self.chaos = Chaos(settings, writer, sink)
+        self._redactor = Redactor(settings.redact)
         self.threads = Threads()
         self.shadows = Shadows(
             settings,
@@ -52,6 +54,10 @@ class Services:
         """Wait until other replicas can read the records so far."""
         if self.archive and not await asyncio.to_thread(self.archive.commit):
             self.sink.count("skipped_commit", "the record was not stored before the reply ended")
+
+    def loggable(self, text: str) -> str:
+        """Text that quotes the traffic, as far as the settings let it be kept."""
+        return self._redactor.text(text) if self.settings.keep_text else ""
 
     def note_rate_limit(self) -> None:
         self._limited_until = time.monotonic() + _RATE_LIMIT_PAUSE_S

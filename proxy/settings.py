@@ -16,6 +16,7 @@ from pydantic import (
 from ..perturbers.profiles import ChaosSettings
 from ..rules import GuardSettings
 from ..shadow.settings import ShadowSettings
+from ..store.settings import RecordSettings
 from ..upstream import Endpoint, Router
 from ..wire.jsonio import Obj, as_list, as_obj
 from ..wire.routes import SIDE_ROUTE_NAMES
@@ -74,7 +75,7 @@ def _quorums(value: Any) -> Any:
     return quorums or value or Obj()
 
 
-class Settings(ShadowSettings, ChaosSettings):
+class Settings(ShadowSettings, ChaosSettings, RecordSettings):
     model_config = ConfigDict(
         extra="forbid", frozen=True, hide_input_in_errors=True, coerce_numbers_to_str=True
     )
@@ -115,7 +116,6 @@ class Settings(ShadowSettings, ChaosSettings):
         default=False, description="Obey the x-toolshake-chaos header and the switch at run time."
     )
     seed: int = Field(default=0, description="The seed for chaos and shadows.")
-    db: str = Field(default="toolshake.db", description="Where records go: a path or URL.")
     admin_token: SecretStr = Field(
         default=SecretStr(""), description="Opens the routes under /_toolshake/ off loopback."
     )

@@ -14,12 +14,14 @@ from ..wire.jsonio import dumps
 from . import schema
 from .blobs import BlobWriter
 from .database import Database
+from .forecast import forecast
 from .marks import marks_of
 from .record import Attempt, Exchange
 from .sql import insert, merge, safe_count, safe_name, safe_text
 from .stitch import resolve
 from .tallies import Kind, hour_of
 from .threads import OPENED, RESUMED
+from .trends import Trends
 
 _Row: TypeAlias = dict[str, Any]
 _TOTALS = ("exchanges", "calls", "findings", "retried", "distracted", "polled")
@@ -35,6 +37,7 @@ class Batch:
         self._rows: defaultdict[Table, list[_Row]] = defaultdict(list)
         self._tallies: Counter[tuple[int, str, str, str, str, str]] = Counter()
         self._totals: list[tuple[_Row, tuple[int, ...]]] = []
+        self._trends = Trends()
         self.resumed: set[str] = set()
         self.marks: set[str] = set()
 
@@ -74,6 +77,7 @@ class Batch:
             "answers": self._value((exchange.attempts, exchange.delivered)),
             "turn": turn_of(exchange.request) if exchange.request else None,
             "consensus": dumps(exchange.consensus).decode() if exchange.consensus else None,
+            "forecast": forecast(exchange),
         }
         self._rows[schema.exchanges].append(row)
         self.marks.update(mark for mark in (state, row["response_id"]) if mark)
@@ -87,8 +91,11 @@ class Batch:
                     "conversation": conversation,
                 }
             )
+        made, found = self._rows[schema.calls], self._rows[schema.findings]
+        first_call, first_finding = len(made), len(found)
         for number, attempt in enumerate(exchange.attempts):
             self._add_attempt(row, number, attempt)
+        self._trends.add(row, made[first_call:], found[first_finding:])
         self._tally_exchange(row, exchange)
 
     def add_samples(self, samples: Sequence[Sample], at: float) -> None:
@@ -142,6 +149,7 @@ class Batch:
                 dict(zip(names, (*key, n), strict=True)) for key, n in sorted(self._tallies.items())
             ]
             merge(connection, schema.tallies, counts)
+            merge(connection, schema.trends, self._trends.rows())
 
     def _add_attempt(self, row: _Row, number: int, attempt: Attempt) -> None:
         place = {"exchange": row["id"], "attempt": number, "at": row["at"]}
@@ -237,11 +245,11 @@ class Batch:
         return self._blobs.put(to_builtins(value)) if value and self._keep_text else None
 
     def _text(self, text: str) -> str | None:
-        return safe_text(text) if self._keep_text else None
+        return safe_text(self._blobs.redactor.text(text)) if self._keep_text else None
 
     def _failure(self, message: str) -> str:
         # An upstream's error can quote the request.
-        return safe_text(message) if self._keep_text or not message else "failed"
+        return message and (self._text(message) or "failed")
 
 
 def _names(names: Sequence[str]) -> str | None:

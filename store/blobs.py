@@ -19,6 +19,7 @@ from sqlalchemy import Connection, select
 from ..wire import APIS, Obj, Request
 from ..wire.jsonio import as_obj, dumps, loads
 from .database import StoreError
+from .redaction import Redactor
 from .schema import blobs
 from .secrets import without_secrets
 from .sql import insert
@@ -34,7 +35,8 @@ _TOOL_KEYS = ("tools", "functions")
 class BlobWriter:
     """Turns values into blobs, and remembers for a while which ones the database has."""
 
-    def __init__(self) -> None:
+    def __init__(self, redactor: Redactor | None = None) -> None:
+        self.redactor = redactor or Redactor()
         self._fresh: dict[bytes, bytes] = {}
         self.forget()
 
@@ -50,7 +52,7 @@ class BlobWriter:
             self.forget()
 
     def put(self, value: Any) -> bytes:
-        return self._put(dumps(value))
+        return self._put(dumps(self.redactor.value(value)))
 
     def put_request(self, request: Request) -> bytes:
         body, known = request.body, self._hashes.get
@@ -64,7 +66,7 @@ class BlobWriter:
             hashes = [known(dumps(entry)) or self._put_entry(entry) for entry in request.entries]
             root["history"] = [request.history_key, *self._put_tree(hashes)]
         root["fields"] = self._put_settings(fields).hex()
-        return self.put(root)
+        return self._put(dumps(root))
 
     def write(self, connection: Connection) -> None:
         now = time.time()
@@ -88,10 +90,14 @@ class BlobWriter:
         self._size += len(data) + _ENTRY_OVERHEAD_BYTES
 
     def _put_entry(self, entry: Any) -> bytes:
+        sent = dumps(entry)
         # An entry of the history can declare tools too.
         if tools := as_obj(entry).get("tools"):
             entry = {**entry, "tools": without_secrets(tools)}
-        return self.put(entry)
+        name = self.put(entry)
+        if sent not in self._hashes:  # so that the next turn needn't clean it again
+            self._remember(sent, name)
+        return name
 
     def _put_settings(self, value: Any) -> bytes:
         # Remembered as sent, to search it for secrets only once. No JSON text starts with "!".

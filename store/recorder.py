@@ -20,6 +20,7 @@ from .batch import Batch
 from .blobs import BlobWriter
 from .database import Database
 from .record import Exchange
+from .redaction import Redactor
 from .stitch import stitch
 from .threads import Threads
 
@@ -51,12 +52,13 @@ class Recorder:
         max_records: int = 10_000,
         max_bytes: int = 128 << 20,
         keep_text: bool = True,
+        redact: Sequence[str] = (),
     ) -> None:
         self._database = database
         self._max_records = max_records
         self._max_bytes = max_bytes
         self._keep_text = keep_text
-        self._blobs = BlobWriter()
+        self._blobs = BlobWriter(Redactor(redact))
         self._threads = Threads()
         self._failing = False
         self._wake = threading.Event()
