@@ -7,17 +7,17 @@ import random
 import sys
 from pathlib import Path
 
-from toolshake.suites.bfcl.cases import load
+from toolshake.suites.bfcl.cases import Case, load
 from toolshake.wire import CHAT, Request
 
 CATEGORIES = ("simple_python", "multiple", "parallel", "live_simple")
 
 
-def sample(folder: Path, count: int, model: str) -> list[Request]:
+def sample(folder: Path, count: int, model: str) -> list[tuple[Case, Request]]:
     cases = random.Random(0).sample(load(folder, CATEGORIES), count)
-    return [CHAT.new_request(model, case.messages, case.tools) for case in cases]
+    return [(case, CHAT.new_request(model, case.messages, case.tools)) for case in cases]
 
 
 if __name__ == "__main__":
-    for request in sample(Path(sys.argv[1]), int(sys.argv[2]), sys.argv[3]):
+    for _, request in sample(Path(sys.argv[1]), int(sys.argv[2]), sys.argv[3]):
         print(request.encode().decode())

@@ -3,12 +3,12 @@
 import json
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import regex
 
 from ..wire import WireError
-from ..wire.jsonio import as_obj, loads
+from ..wire.jsonio import as_int, as_obj, loads
 
 Match: TypeAlias = "regex.Match[str]"
 
@@ -58,15 +58,15 @@ class Redactor:
             return value
         if isinstance(value, str):
             return self.text(value)
-        if type(value) is int and abs(value) >= _SMALLEST_NUMBER:
-            return value if self._plain(str(value)) == str(value) else MARK
+        if abs(number := as_int(value)) >= _SMALLEST_NUMBER:
+            return number if self._plain(str(number)) == str(number) else MARK
         if fields := as_obj(value):
             return {
                 self._plain(key): item if key in _STRUCTURE and _is_word(item) else self.value(item)
                 for key, item in fields.items()
             }
-        if type(value) in (list, tuple):
-            return [self.value(item) for item in value]
+        if isinstance(value, list | tuple):
+            return [self.value(item) for item in cast(Sequence[Any], value)]
         return value
 
     def text(self, text: str) -> str:
