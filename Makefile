@@ -1,14 +1,18 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+INTERCEPT_VENV ?= .venv-intercept
 
-.PHONY: demo test lint docs lock clean
+.PHONY: demo test intercept-env lint docs lock clean
 
 demo: $(VENV)/.installed
 	$(BIN)/toolshake demo $(ARGS)
 
 test: $(VENV)/.installed-dev
 	$(BIN)/pytest $(ARGS)
+
+# mitmproxy needs Python 3.12 and caps its dependencies, so it has an environment of its own.
+intercept-env: $(INTERCEPT_VENV)/.installed
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff format --check .
@@ -23,9 +27,11 @@ docs: $(VENV)/.installed
 lock:
 	uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-header \
 		--no-annotate pyproject.toml -o requirements.lock
+	uv pip compile --quiet --universal --python-version 3.12 --extra intercept --no-header \
+		--no-annotate pyproject.toml -o .ci/intercept.lock
 
 clean:
-	rm -rf $(VENV) build dist *.egg-info
+	rm -rf $(VENV) $(INTERCEPT_VENV) build dist *.egg-info
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "toolshake needs Python 3.11 or newer: try make PYTHON=python3.11")'
@@ -38,3 +44,7 @@ $(VENV)/.installed: pyproject.toml requirements.lock | $(BIN)/python
 $(VENV)/.installed-dev: pyproject.toml requirements.lock | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --constraint requirements.lock --editable '.[dev]'
 	@touch $@ $(VENV)/.installed
+
+$(INTERCEPT_VENV)/.installed: pyproject.toml .ci/intercept.lock
+	bash .ci/intercept-env $(INTERCEPT_VENV)
+	@touch $@

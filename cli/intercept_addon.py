@@ -74,8 +74,12 @@ async def run_mitmproxy(settings: InterceptSettings) -> None:
     # Plain HTTP to other hosts has no tunnel, and mitmproxy would hold each body to its end.
     options.update(onboarding=False, stream_large_bodies="0")
     master.addons.add(addon := Addon(settings))
+
+    def stop(*_: object) -> None:
+        master.shutdown()
+
     for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: master.shutdown())
+        signal.signal(number, stop)
     await master.run()
     # Replies that ended during the drain are still on their way through mitmproxy.
     await asyncio.sleep(0.1)

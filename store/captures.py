@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import IO, cast
 
 from ..rules.files import Source
-from ..wire import CHAT, Api, Reply, Request, WireError, api_for
+from ..wire import CHAT, RESPONSES, Api, Reply, Request, WireError, api_for
 from ..wire.codings import TooLargeError
 from ..wire.jsonio import as_list, loads
 from ..wire.routes import side_route
@@ -57,7 +57,8 @@ def conversations(entries: Iterable[Entry]) -> list[Sequence[Captured]]:
         key: str | int = entry.number
         if request is not None:
             key = threads.identify(request, reply and reply.decision, reply.id if reply else "")
-            if request.chains and (earlier := by_reply.get(request.previous_id)):
+            chains = request.api is RESPONSES and request.chains
+            if chains and (earlier := by_reply.get(request.previous_id)):
                 captured = Captured(entry.number, _joined(earlier, request), reply, captured.unread)
             if reply and reply.id:
                 by_reply[reply.id] = captured
