@@ -97,6 +97,7 @@ def _run(
     from rich.progress import BarColumn, MofNCompleteColumn, Progress
 
     from ..dashboards.summary import summarize
+    from ..dashboards.telemetry import MeteredSink, Metrics
     from ..dashboards.terminal import print_report
     from ..dashboards.web import create_app as create_dashboard
     from ..proxy import Proxy, Settings
@@ -130,7 +131,9 @@ def _run(
     recorder = Recorder(database)
     stack.callback(recorder.close)
     settings = Settings(upstream=upstream, shadow=1.0, shadow_with=PERTURBERS, seed=seed, **effort)
-    proxy = Proxy(settings, recorder, admin=create_dashboard(database))
+    metrics = Metrics()
+    admin = metrics.beside(create_dashboard(database))
+    proxy = Proxy(settings, MeteredSink(recorder, metrics), admin)
     running = _serve(stack, proxy, port)
 
     _say(f"A support agent serves {count} customers through toolshake, on {who}.")

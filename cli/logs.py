@@ -1,7 +1,11 @@
 """Log lines, ours and our libraries', on stderr."""
 
+import json
 import logging
 import sys
+import threading
+from datetime import UTC, datetime
+from typing import Any
 
 import structlog
 from structlog.typing import Processor
@@ -35,3 +39,25 @@ def configure_logging(level: str = "info", format: str = "auto") -> None:
     handler.setFormatter(structlog.stdlib.ProcessorFormatter(render, foreign_pre_chain=stamps))
     # Below warnings, HTTP libraries log URLs, and a query string may hold a key.
     logging.basicConfig(handlers=[handler], level=max(number, logging.WARNING), force=True)
+    if format == "json":
+        _log_what_python_prints()
+
+
+def announce(event: str, level: str = "info", **fields: str) -> None:
+    """A JSON line that is written whatever the log level."""
+    now = datetime.now(UTC).isoformat().replace("+00:00", "Z")
+    sys.stderr.write(
+        json.dumps({**fields, "event": event, "level": level, "timestamp": now}) + "\n"
+    )
+
+
+def _log_what_python_prints() -> None:
+    def crashed(*exc_info: Any) -> None:
+        structlog.get_logger().error("uncaught exception", exc_info=exc_info)
+
+    def crashed_aside(report: Any) -> None:
+        crashed(report.exc_type, report.exc_value, report.exc_traceback)
+
+    logging.captureWarnings(True)
+    sys.excepthook = crashed
+    threading.excepthook = sys.unraisablehook = crashed_aside

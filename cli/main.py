@@ -7,6 +7,7 @@ from .bench_bfcl import bfcl
 from .bench_wildtool import wildtool
 from .check import check
 from .demo import demo
+from .export import export
 from .intercept import intercept
 from .perturb import perturb
 from .perturbers import perturbers
@@ -37,6 +38,7 @@ app.command()(serve)
 app.command()(intercept)
 app.command()(report)
 app.command()(prune)
+app.command()(export)
 app.command()(check)
 app.command()(perturb)
 app.command()(perturbers)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
-from .output import fail, stderr
+from .output import BAD_INPUT, fail, stderr
 
 if TYPE_CHECKING:
     from ..proxy import Settings
@@ -99,6 +99,9 @@ def serve(
     admin_token: Annotated[
         str | None, Option(help="Opens the routes under /_toolshake/ off loopback.")
     ] = None,
+    otlp_endpoint: Annotated[
+        str | None, Option(metavar="URL", help="Send OpenTelemetry spans to this collector.")
+    ] = None,
     log_format: Annotated[
         str | None, Option(metavar="auto|json|console", help="auto: JSON unless on a terminal.")
     ] = None,
@@ -114,7 +117,7 @@ def serve(
     from ..rules.files import InputError
     from ..store.database import StoreError
     from .config import config_file, load
-    from .logs import configure_logging
+    from .logs import announce, configure_logging
     from .wiring import hand_over, recording_proxy
 
     settings = load(Settings, config, context.params)
@@ -123,6 +126,9 @@ def serve(
         sock = server.listen(settings.host, settings.port)
         proxy = recording_proxy(settings)
     except (server.ListenError, StoreError, InputError, ValueError) as error:
+        if settings.log_format == "json":
+            announce("could not start", level="error", cause=str(error))
+            raise typer.Exit(BAD_INPUT) from None
         fail(error)
     with sock:
         _banner(settings, server.url_of(sock), config_file(config))
@@ -139,6 +145,7 @@ def _candidate(settings: "Settings") -> str | None:
 
 def _banner(settings: "Settings", url: str, file: Path | None) -> None:
     from ..upstream import Endpoint
+    from .logs import announce
 
     routes = {key: route.url for key, route in settings.upstreams.items()}
     rows = [
@@ -154,6 +161,14 @@ def _banner(settings: "Settings", url: str, file: Path | None) -> None:
         ("shadows", settings.shadow and f"{settings.shadow * 100:g}% of conversations"),
         ("candidate", _candidate(settings)),
     ]
+    if settings.log_format == "json":
+        fields: dict[str, str] = {}
+        for label, value in rows:
+            if value:
+                key = label.lower().replace(" ", "_")
+                fields[key] = f"{fields[key]}; {value}" if key in fields else str(value)
+        announce("toolshake is listening", **fields)
+        return
     stderr.print("toolshake is listening", style="bold")
     for label, value in rows:
         if value:

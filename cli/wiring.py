@@ -1,7 +1,10 @@
 """Putting the proxy, its store and its dashboard together."""
 
 import os
+from pathlib import Path
 
+from ..dashboards.telemetry import MeteredSink, Metrics, share_between_workers
+from ..dashboards.telemetry.tracing import open_spans
 from ..dashboards.web import create_app
 from ..proxy import Proxy, Settings
 from ..proxy.server import quiet_aborts
@@ -14,10 +17,13 @@ from .logs import configure_logging
 
 RECORD_DRAIN_S = 5.0
 _HANDOVER = "_TOOLSHAKE_WORKER_SETTINGS"
+_METRICS_FOLDER = "_TOOLSHAKE_METRICS_FOLDER"
 
 
-def recording_proxy(settings: Settings) -> Proxy:
+def recording_proxy(settings: Settings, metrics_folder: Path | None = None) -> Proxy:
     """A proxy that closes its database when its server stops."""
+    metrics = Metrics(metrics_folder)
+    spans = open_spans(settings.otlp_endpoint)
     database = open_database(settings.db)
     recorder = Recorder(database, keep_text=settings.keep_text, redact=settings.redact)
     janitor = Janitor(database, settings.keep_days, settings.keep_mb)
@@ -26,12 +32,14 @@ def recording_proxy(settings: Settings) -> Proxy:
         janitor.close()
         recorder.close(RECORD_DRAIN_S)
         database.close()
+        if spans:
+            spans.close()
 
     try:
         return Proxy(
             settings,
-            recorder,
-            create_app(database),
+            MeteredSink(recorder, metrics, spans.add_exchange if spans else None),
+            metrics.beside(create_app(database)),
             archive=DatabaseArchive(database, recorder),
             on_close=close,
         )
@@ -45,6 +53,7 @@ def hand_over(settings: Settings) -> str:
     values = settings.model_dump(mode="json", exclude_unset=True)
     values["admin_token"] = settings.admin_token.get_secret_value()
     os.environ[_HANDOVER] = dumps(values).decode()
+    os.environ[_METRICS_FOLDER] = str(share_between_workers())
     return f"{__name__}:{worker_app.__name__}"
 
 
@@ -52,4 +61,4 @@ def worker_app() -> Proxy:
     settings = Settings.model_validate_json(os.environ[_HANDOVER])
     configure_logging(settings.log_level, settings.log_format)
     quiet_aborts()
-    return recording_proxy(settings)
+    return recording_proxy(settings, Path(os.environ[_METRICS_FOLDER]))

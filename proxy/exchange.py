@@ -41,6 +41,8 @@ def new_record(agent: Agent, api: str, mode: str) -> Exchange:
         mode=mode,
         conversation=agent.header("x-toolshake-conversation")[:200],
         tag=agent.header("x-toolshake-tag")[:200],
+        traceparent=agent.header("traceparent")[:200],
+        tracestate=agent.header("tracestate")[:512],
     )
     agent.reply_headers.append((EXCHANGE_HEADER, record.id.encode()))
     return record
@@ -109,6 +111,7 @@ class ExchangeHandler:
         if endpoint is None:
             raise no_upstream(self._api.name)
         self._target = self._agent.target(endpoint)
+        self._record.upstream = endpoint.origin
         if self._record.shaken is not None:
             self._target, body = self._target.for_new_body(), self._record.shaken.encode()
         response = await services.client.open("POST", self._target, body)

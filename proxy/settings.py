@@ -41,6 +41,12 @@ def _known_routes(names: list[str]) -> list[str]:
     return names
 
 
+def _http_url(url: str) -> str:
+    if url:
+        Endpoint.parse(url)
+    return url.strip()
+
+
 def _url_alone(value: Any) -> Any:
     return {"url": value} if isinstance(value, str) else value
 
@@ -127,6 +133,9 @@ class Settings(ShadowSettings, ChaosSettings, RecordSettings):
         default=64, gt=0, description="The largest request or reply that is checked, in MiB."
     )
     ca_bundle: str = Field(default="", description="A PEM file of further trusted authorities.")
+    otlp_endpoint: Annotated[str, AfterValidator(_http_url)] = Field(
+        default="", description="A collector for OpenTelemetry spans, as in http://localhost:4318."
+    )
     log_format: Annotated[Literal["auto", "json", "console"], BeforeValidator(_lower)] = Field(
         default="auto", description="Log lines for people or as JSON; auto: JSON unless a terminal."
     )

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby, islice
 from typing import Any
 
 from ..rules.files import InputError, Source, read_json_items, read_json_values
@@ -12,9 +13,13 @@ from ..wire.jsonio import as_list, as_obj, as_text, loads
 from .captures import Captured, conversations, open_capture
 from .entry import Entry
 from .har import entries_of, is_har
+from .log_export import MARK, read_exported
 
 # As tau-bench counts a success.
 _PASSING_REWARD = 1 - 1e-6
+
+# A longer conversation of an export is read in parts, which bounds the memory.
+_EXPORTED_AT_ONCE = 500
 
 _HISTORY_KEYS = ("messages", "traj", "input")
 _KEYS_IN_WORDS = '"messages", "traj" or "input"'
@@ -76,12 +81,55 @@ class CapturedConversation(SavedConversation):
         return (exchange.unread for exchange in self.exchanges if exchange.unread)
 
 
+@dataclass(frozen=True, slots=True)
+class ExportedConversation(SavedConversation):
+    """Only the answers of each exchange are turns, hidden attempts among them."""
+
+    answers: Sequence[Turn] = ()
+
+    def turns(self) -> Iterator[Turn]:
+        return iter(self.answers)
+
+
 def read_log(path: Source, tools: Sequence[Tool] = ()) -> Iterator[SavedConversation]:
     """The file's conversations. `tools` serves those that list none. Raises `InputError`."""
     if capture := open_capture(path):
         yield from _captured(capture, tools)
         return
-    for line, record in _records(path):
+    for exported, records in groupby(_records(path), _exported_conversation):
+        if exported is None:
+            yield from _saved(path, records, tools)
+        else:
+            while lines := list(islice(records, _EXPORTED_AT_ONCE)):  # noqa: B031
+                yield _exported(path, lines, tools)
+
+
+def _exported_conversation(numbered: tuple[int, Any]) -> str | None:
+    fields = as_obj(numbered[1])
+    return as_text(fields.get("conversation")) if MARK in fields else None
+
+
+def _exported(
+    path: Source, lines: Sequence[tuple[int, Any]], tools: Sequence[Tool]
+) -> ExportedConversation:
+    turns: list[Turn] = []
+    declared: dict[tuple[str, str], Tool] = {}
+    for line, record in lines:
+        try:
+            sent, answers = read_exported(record, tools)
+        except WireError as error:
+            raise InputError(path, str(error), line) from None
+        declared.update(((tool.namespace, tool.name), tool) for tool in sent.tools)
+        turns += [Turn(len(sent.entries), request, decision) for request, decision in answers]
+    whole = CHAT.request({"messages": []})
+    whole.tools = tuple(declared.values())
+    return ExportedConversation(lines[0][0], whole, answers=turns)
+
+
+def _saved(
+    path: Source, records: Iterator[tuple[int, Any]], tools: Sequence[Tool]
+) -> Iterator[SavedConversation]:
+    for line, record in records:
         if is_har(record):
             yield from _captured(entries_of(path, record), tools)
             continue

@@ -38,7 +38,7 @@ class Consensus:
 
 @dataclass(slots=True)
 class Exchange:
-    """One request of the agent and what came of it. It never holds headers or a query string.
+    """One request of the agent and what came of it. It never holds a key or a query string.
 
     `request` is what the agent sent (`None` if unreadable) and `shaken` what the model saw, where
     chaos changed it. Each hidden retry adds to `attempts`. `delivered` is what the agent got.
@@ -69,6 +69,10 @@ class Exchange:
     usage: Usage = Usage()
     response_id: str = ""
     consensus: Consensus | None = None
+    # For spans, and not stored: the caller's trace context, and the origin that was asked.
+    traceparent: str = ""
+    tracestate: str = ""
+    upstream: str = ""
 
     def note_unchecked(self, *reasons: str) -> None:
         self.unchecked = tuple(dict.fromkeys((*self.unchecked, *reasons)))
