@@ -2,7 +2,6 @@
 FROM python:3.12-slim-bookworm AS build
 WORKDIR /src
 COPY . .
-# hadolint ignore=DL3013
 RUN python -m venv /opt/toolshake \
     && /opt/toolshake/bin/pip install --no-cache-dir --constraint requirements.lock ".[postgres]"
 

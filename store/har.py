@@ -69,7 +69,7 @@ def _body(message: Obj, content: Obj) -> Body:
         except ValueError:
             return Body(fault="its base64 is broken")
     else:
-        data = _bytes_of(text, content.get("size", message.get("bodySize")))
+        data = _bytes_of(text, content)
     # HAR asks for the uncompressed body, but some tools save it as it travelled.
     with suppress(UnicodeDecodeError):
         data.decode()
@@ -79,9 +79,11 @@ def _body(message: Obj, content: Obj) -> Body:
     return Body(data, ",".join(as_text(header.get("value")) for header in named))
 
 
-def _bytes_of(text: str, size: Any) -> bytes:
+def _bytes_of(text: str, content: Obj) -> bytes:
     """mitmproxy reads a stream that names no charset as Latin-1: one character for each byte."""
-    if size == len(text):
+    size, saved = content.get("size"), content.get("compression")
+    # Its `size` is that of the compressed body, where other tools give the whole length.
+    if isinstance(size, int) and len(text) - size in (0, saved):
         with suppress(UnicodeError):
             data = text.encode("latin-1")
             data.decode()
