@@ -60,7 +60,6 @@ services:
       - 127.0.0.1:3000:3000
     volumes:
       - ./dashboards/grafana/provisioning:/etc/grafana/provisioning:ro
-      - ./dashboards/grafana:/var/lib/grafana/dashboards:ro
       - grafana:/var/lib/grafana
     depends_on: [prometheus]
     restart: unless-stopped

@@ -83,8 +83,15 @@ async def run_mitmproxy(settings: InterceptSettings) -> None:
     await master.run()
     # Replies that ended during the drain are still on their way through mitmproxy.
     await asyncio.sleep(0.1)
+    asyncio.get_running_loop().set_exception_handler(_unless_cancelled)
     if addon.failure:
         raise addon.failure
+
+
+def _unless_cancelled(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+    """Python 3.12 logs a traceback for each idle connection that it cancels on exit."""
+    if not isinstance(context.get("exception"), asyncio.CancelledError):
+        loop.default_exception_handler(context)
 
 
 def _check_authority(folder: str, key_size: int) -> None:

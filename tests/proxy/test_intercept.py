@@ -208,6 +208,8 @@ def test_sigterm_lets_a_stream_end_and_records_it(programs, hosts, tmp_path):
         hosts.one.go.clear()
         stream = proxy.sdk(hosts.one, "/held").chat.completions.create(**ASK, stream=True)
         next(stream)
+        hosts.unlisted.play(Decision(text="This connection stays open."))
+        proxy.sdk(hosts.unlisted).chat.completions.create(**ASK)
         proxy.process.send_signal(signal.SIGTERM)
         time.sleep(2.5)  # longer than the inner server would wait by itself
         hosts.one.go.set()
