@@ -11,7 +11,6 @@ from datetime import UTC
 from pathlib import Path
 from typing import Annotated
 
-import typer
 from typer import Option
 
 from .output import fail, stderr

@@ -100,7 +100,7 @@ def read_log(path: Source, tools: Sequence[Tool] = ()) -> Iterator[SavedConversa
         if exported is None:
             yield from _saved(path, records, tools)
         else:
-            while lines := list(islice(records, _EXPORTED_AT_ONCE)):  # noqa: B031
+            while lines := list(islice(records, _EXPORTED_AT_ONCE)):
                 yield _exported(path, lines, tools)
 
 
