@@ -10,7 +10,13 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 
-from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
+from prometheus_client import (
+    CollectorRegistry,
+    Counter,
+    Histogram,
+    disable_created_metrics,
+    generate_latest,
+)
 from prometheus_client.multiprocess import MultiProcessCollector
 from starlette.responses import Response
 from starlette.routing import Route, Router
@@ -49,6 +55,7 @@ class Metrics:
 
     def __init__(self, folder: Path | None = None) -> None:
         self._renderer = ThreadPoolExecutor(1, "toolshake-metrics")
+        disable_created_metrics()  # they would double the number of series
         own = CollectorRegistry()
         self._registry = CollectorRegistry() if folder else own
         if folder:
