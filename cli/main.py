@@ -4,6 +4,7 @@ import typer
 
 from .bench import bench
 from .bench_bfcl import bfcl
+from .bench_tau import tau
 from .bench_wildtool import wildtool
 from .check import check
 from .demo import demo
@@ -48,6 +49,7 @@ app.command(context_settings=CONTEXT_SETTINGS)(run)
 app.add_typer(rules, name="rules")
 app.add_typer(bench, name="bench")
 bench.command()(bfcl)
+bench.command()(tau)
 bench.command()(wildtool)
 
 
