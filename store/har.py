@@ -14,6 +14,7 @@ from .entry import Body, Entry, path_of
 _START = re.compile(
     r'[\s\ufeff]*\{\s*"log"\s*:\s*\{\s*"(version|creator|browser|pages|entries|comment)"'
 )
+_METHOD = re.compile("[A-Za-z_-]*")
 _QUOTED_TEXT = re.compile(r""" at ['"].*['"]""")
 
 
@@ -47,11 +48,13 @@ def entries_of(path: Source, har: Any, before: int = 0) -> Iterator[Entry]:
         method, url = request.get("method"), request.get("url")
         if not isinstance(method, str) or not isinstance(url, str):
             raise InputError(path, f"entry {number} has no request with a method and a URL")
-        status = str(response.get("status"))
+        if not _METHOD.fullmatch(method := method.strip()):
+            raise InputError(path, f"entry {number} has a method that is not HTTP's")
+        status = str(response.get("status")).strip().removesuffix(".0")
         yield Entry(
             number,
             method.upper(),
-            path_of(url),
+            path_of(url.strip()),
             _body(request, as_obj(request.get("postData"))),
             int(status) if re.fullmatch("[0-9]{3}", status) else 0,
             _body(response, as_obj(response.get("content"))),

@@ -114,6 +114,10 @@ def test_a_broken_file_is_named_with_its_place(saved):
     assert check(saved(FLOWS + b"SECRET")).endswith("capture: entry 17 is damaged\n")
     assert check(saved(FLOWS + b"999999999999:")).endswith("over the limit of 256 MiB\n")
     har, entries = har_of(0, 1)
+    entries[0]["request"]["method"] = " post "
+    assert check(saved(har))["calls"] == 2
+    entries[1]["request"]["method"] = "POST."
+    assert "capture: entry 2 has a method" in check(saved(har))
     del entries[1]["request"]["url"]
     assert "capture: entry 2 has no request" in check(saved(har))
     assert "not valid JSON" in check(saved(HAR.replace(b'"Bearer ', b"Bearer ")))
