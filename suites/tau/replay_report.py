@@ -2,7 +2,8 @@
 
 from collections import Counter
 from dataclasses import asdict, replace
-from os.path import commonprefix
+
+from rapidfuzz.distance import Prefix
 
 from ...rules import Guard
 from ...rules.wording import clip
@@ -87,7 +88,7 @@ def _agreement(done: Replay) -> tuple[Section, Obj]:
 
 
 def _contrast(mismatch: Mismatch) -> str:
-    start = max(0, len(commonprefix([mismatch.recorded, mismatch.ours])) - 20)
+    start = max(0, Prefix.similarity(mismatch.recorded, mismatch.ours) - 20)
     recorded, ours = (clip(text[start:], 60) for text in (mismatch.recorded, mismatch.ours))
     place = f"Episode {mismatch.episode}, message {mismatch.message}, {mismatch.tool}"
     return f"{place}: recorded `{recorded}`, ours `{ours}`"
