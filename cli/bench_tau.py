@@ -103,9 +103,9 @@ def _replay(options: Options, path: Path, domain: str | None) -> None:
         recordings = sample(read_recordings(path), options.limit, options.seed or 0)
         world = _load(folder, domain, with_tasks=False)
         now = options.now or clock_of(world)
-        rulebook = options.rules and Rulebook(options.rules, now=read_time(now) if now else None)
+        clock = read_time(now) if now else None
+        guard = Rulebook(options.rules, now=clock).guard if options.rules else None
     done = replay(world, recordings)
-    guard = rulebook.guard if rulebook else None
     deliver(options, report_replay(world, done, file_label(path), guard))
 
 

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 
 from ...rules.files import InputError, read_json_items, read_text
 from ...wire import Obj
-from ...wire.jsonio import as_obj
 from . import airline, retail
 from .state import State
 from .tasks import Task, read_tasks
@@ -106,4 +106,4 @@ def _read_object(path: Path) -> Obj:
     values = list(read_json_items(path))
     if len(values) != 1 or values[0][2] is not None or not isinstance(values[0][1], dict):
         raise InputError(path, "expected one JSON object")
-    return as_obj(values[0][1])
+    return cast(Obj, values[0][1])

@@ -118,7 +118,7 @@ def _flags(domain: Domain, done: Replay, guard: Guard) -> tuple[Section, Obj]:
     failed, passed = rate(flagged[False]), rate(flagged[True])
     names = sorted({rule for rule, _ in by_rule}, key=lambda rule: (-by_rule[rule, False], rule))
     rows: list[list[Value]] = [["Any rule", failed, passed]]
-    rows += [[rule, by_rule[rule, False], by_rule[rule, True]] for rule in names]
+    rows.extend([rule, by_rule[rule, False], by_rule[rule, True]] for rule in names)
     notes = [
         "A passed episode can break the policy, and a failed one can keep it. Only a live run"
         " shows what the agent would have done after a block.",

@@ -149,7 +149,7 @@ def _failures(scored: Mapping[str, Sequence[Episode]]) -> Section:
         ["Passed", *(sum(e.score.passed for e in own) for own in scored.values())],
     ]
     for at, label, kinds in ((0, "Failed", get_args(Failure)), (1, "Ended", get_args(Ending))):
-        rows += [[f"{label}: {_words(k)}", *(own[at][k] for own in tallies)] for k in kinds]
+        rows.extend([f"{label}: {_words(k)}", *(own[at][k] for own in tallies)] for k in kinds)
     names = list(scored) if len(scored) > 1 else ["Count"]
     parts: list[Table | Chart | str] = [Table(["Episodes", *names], rows)]
     for arm, own in scored.items():
