@@ -1,21 +1,15 @@
-"""What recording costs, and how long the overview takes on a large database.
+"""What recording costs.
 
 Usage: python benchmarks/records.py [POSTGRES_URL]. The database must be an empty one.
 """
 
 import gc
-import random
 import statistics
 import sys
 import tempfile
 import time
 from contextlib import closing
 
-from toolshake.dashboards.page import render_page
-from toolshake.dashboards.summary import summarize
-from toolshake.dashboards.web import PAGE_SAMPLES
-from toolshake.rules.verdict import Finding
-from toolshake.shadow.sample import Sample
 from toolshake.store.database import open_database
 from toolshake.store.record import Attempt, Exchange
 from toolshake.store.recorder import Recorder
@@ -57,39 +51,11 @@ def cost(recorder, label):
     return spent
 
 
-def fill(recorder, exchanges):
-    """Ten calls an exchange and a conversation each, over 30 days; a tenth are shadowed."""
-    draw, now = random.Random(0), time.time()
-    arms = (("control", ""), ("variant", "typos"), ("variant", "distractors"))
-    for n in range(exchanges):
-        name, at = f"{n:08}", now - 30 * 86400 * (1 - n / exchanges)
-        calls = tuple(Call("c", draw.choice(TOOLS).name, "{}") for _ in range(10))
-        found = (Finding("schema", "wrong", calls[0].name, 0),) * (draw.random() < 0.3)
-        attempts = [Attempt(Decision(calls), found)]
-        recorder.add_exchange(
-            Exchange(name, at, "chat", "/v1", conversation=name, attempts=attempts)
-        )
-        if n % 10 == 0:
-            recorder.add_samples([Sample(name, name, *arm) for arm in arms])
-        if n % 2000 == 0:
-            recorder.flush(60)
-    recorder.flush(60)
-
-
 def main(target):
     with closing(open_database(target)) as database, closing(Recorder(database)) as recorder:
         rounds = [cost(recorder, f"round {n}") for n in range(5)]
         naming, recording = map(statistics.median, zip(*rounds, strict=True))
         print(f"CPU an exchange: {naming:.0f} µs to identify, {recording:.0f} µs to record")
-        fill(recorder, 100_000)
-        times = []
-        for _ in range(5):
-            start = time.perf_counter()
-            summary = summarize(database, sample_limit=PAGE_SAMPLES)
-            render_page(summary)
-            times.append(time.perf_counter() - start)
-        median = statistics.median(times)
-        print(f"Overview of {summary.calls:,} calls ({summary.dropped} dropped): {median:.2f} s")
 
 
 if __name__ == "__main__":

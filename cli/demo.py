@@ -132,8 +132,8 @@ def _run(
     stack.callback(recorder.close)
     settings = Settings(upstream=upstream, shadow=1.0, shadow_with=PERTURBERS, seed=seed, **effort)
     metrics = Metrics()
-    admin = metrics.beside(create_dashboard(database))
-    proxy = Proxy(settings, MeteredSink(recorder, metrics), admin)
+    admin = metrics.beside(create_dashboard(database, lambda: proxy.rulebook))
+    proxy: Proxy = Proxy(settings, MeteredSink(recorder, metrics), admin)
     running = _serve(stack, proxy, port)
 
     _say(f"A support agent serves {count} customers through toolshake, on {who}.")

@@ -7,6 +7,7 @@ from .bench_bfcl import bfcl
 from .bench_tau import tau
 from .bench_wildtool import wildtool
 from .check import check
+from .dashboard import dashboard
 from .demo import demo
 from .export import export
 from .intercept import intercept
@@ -38,6 +39,7 @@ app.command()(demo)
 app.command()(serve)
 app.command()(intercept)
 app.command()(report)
+app.command()(dashboard)
 app.command()(prune)
 app.command()(export)
 app.command()(check)

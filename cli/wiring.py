@@ -36,16 +36,17 @@ def recording_proxy(settings: Settings, metrics_folder: Path | None = None) -> P
             spans.close()
 
     try:
-        return Proxy(
+        proxy: Proxy = Proxy(
             settings,
             MeteredSink(recorder, metrics, spans.add_exchange if spans else None),
-            metrics.beside(create_app(database)),
+            metrics.beside(create_app(database, lambda: proxy.rulebook)),
             archive=DatabaseArchive(database, recorder),
             on_close=close,
         )
     except Exception:
         close()
         raise
+    return proxy
 
 
 def hand_over(settings: Settings) -> str:

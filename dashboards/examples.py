@@ -51,7 +51,7 @@ def show(example: Example) -> Shown:
         " ".join([sample.error or "no flip", *sample.parameters]),
         sample.conversation,
         word_diff(old, new) if old or new else [Piece("same", asked)],
-        "; ".join(_tool_changes(original, sent)),
+        "; ".join(tool_changes(original, sent)),
         [piece for piece in changes if piece.kind != "ins"],
         [piece for piece in changes if piece.kind != "del"],
     )
@@ -80,7 +80,7 @@ def _lines(request: Request) -> list[str]:
     return [f"{m.role}: {' '.join(m.text.split())}" for m in request.messages if m.text]
 
 
-def _tool_changes(original: Request, sent: Request) -> Iterator[str]:
+def tool_changes(original: Request, sent: Request) -> Iterator[str]:
     before, after = ({tool.name: tool for tool in each.tools} for each in (original, sent))
     for verb, names in (
         ("added", [name for name in after if name not in before]),

@@ -36,16 +36,9 @@ _SHARED = {
 }
 
 
-def render(template: str, *, root: str | None = None, **values: object) -> str:
-    return _templates.get_template(template).render(_SHARED, root=root, **values)
+def render(template: str, **values: object) -> str:
+    return _templates.get_template(template).render(_SHARED, **values)
 
 
-def render_page(summary: Summary, *, root: str | None = None, origin: str = "") -> str:
-    """`root` is the path under which a live page is served, and `origin` its scheme and host."""
-    return render(
-        "overview.html",
-        root=root,
-        summary=summary,
-        measured=summary.consistency,
-        origin=origin or "http://127.0.0.1:8787",
-    )
+def render_page(summary: Summary) -> str:
+    return render("overview.html", summary=summary, measured=summary.consistency)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from ..rules import Rulebook
 from ..store.record import Archive, Sink
 from ..wire import api_for
 from .admin import PREFIX, Admin, refuse
@@ -45,6 +46,10 @@ class Proxy:
             token=settings.admin_token.get_secret_value(),
         )
         self._on_close = on_close
+
+    @property
+    def rulebook(self) -> Rulebook:
+        return self._services.checker.rulebook
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":

@@ -62,14 +62,12 @@ def load_samples(database: Database, exchange: str) -> list[Sample]:
     """An exchange's samples, with their decisions and requests."""
     with database.read() as connection:
         rows = connection.execute(select(samples).where(samples.c.exchange == safe_name(exchange)))
-        return [
-            _sample(
-                row,
-                _decision(load_value(connection, row.decision)) if row.decision else None,
-                _request(connection, row.request),
-            )
-            for row in rows.all()
-        ]
+        return [whole_sample_from(connection, row) for row in rows.all()]
+
+
+def whole_sample_from(connection: Connection, row: Row[*tuple[Any, ...]]) -> Sample:
+    decision = _decision(load_value(connection, row.decision)) if row.decision else None
+    return sample_from(row, decision, _request(connection, row.request))
 
 
 def latest_samples(connection: Connection, limit: int | None = None) -> list[Sample]:
@@ -78,7 +76,7 @@ def latest_samples(connection: Connection, limit: int | None = None) -> list[Sam
     if limit is not None:
         edge = select(samples.c.at).order_by(samples.c.at.desc()).offset(limit - 1).limit(1)
         query = query.where(samples.c.at >= (connection.scalar(edge) or 0.0))
-    return [_sample(row) for row in connection.execute(query)]
+    return [sample_from(row) for row in connection.execute(query)]
 
 
 def latest_digests(connection: Connection, limit: int) -> list[Digest]:
@@ -118,10 +116,10 @@ def _exchanges(
 ) -> list[Exchange]:
     with database.read() as connection:
         query = select(exchanges).where(where).order_by(exchanges.c.at).limit(limit)
-        return [_exchange(connection, row) for row in connection.execute(query).all()]
+        return [exchange_from(connection, row) for row in connection.execute(query).all()]
 
 
-def _exchange(connection: Connection, row: Row[Any]) -> Exchange:
+def exchange_from(connection: Connection, row: Row[*tuple[Any, ...]]) -> Exchange:
     attempts, delivered = load_value(connection, row.answers) if row.answers else ((), None)
     return Exchange(
         id=row.id,
@@ -155,8 +153,8 @@ def _consensus(fields: Obj) -> Consensus:
     return Consensus(fields["samples"], fields["agreed"], fields["overruled"], usage)
 
 
-def _sample(
-    row: Row[Any], decision: Decision | None = None, request: Request | None = None
+def sample_from(
+    row: Row[*tuple[Any, ...]], decision: Decision | None = None, request: Request | None = None
 ) -> Sample:
     return Sample(
         exchange=row.exchange,

@@ -18,7 +18,7 @@ from sqlalchemy import (
     Text,
 )
 
-REVISION = "0002"
+REVISION = "0003"
 VERSION_TABLE = "toolshake_version"
 
 metadata = MetaData()
@@ -33,7 +33,7 @@ blobs = Table(
 
 # `request`, `shaken` and `answers` are hashes of blobs. `continues` and `state` are the marks of
 # the conversation before and after the exchange. `applied` and `unchecked` are JSON lists,
-# and `consensus` is a JSON object.
+# and `consensus` is a JSON object. `forecast` is what enforcing would have done.
 exchanges = Table(
     "exchanges",
     metadata,
@@ -66,6 +66,8 @@ exchanges = Table(
     Column("answers", LargeBinary),
     Column("turn", Integer),
     Column("consensus", Text),
+    Column("forecast", Text),
+    Index("exchanges_tag", "tag", "at"),
     Index("exchanges_at", "at"),
     Index("exchanges_conversation", "conversation", "at"),
     Index("exchanges_state", "state", "at"),
@@ -183,4 +185,22 @@ tallies = Table(
     Column("model", Text, primary_key=True),
     Column("tag", Text, primary_key=True),
     Column("n", BigInteger, nullable=False),
+    Index("tallies_kind", "kind", "hour"),
+)
+
+# `calls`, `findings` and `undecided` count those things, and the others count exchanges.
+MEASURES = (
+    *("exchanges", "calls", "findings", "undecided", "repaired", "recovered", "blocked"),
+    *("unchecked", "failed", "observed"),
+    *("would_stop", "would_repair", "would_unsure", "would_warn"),
+)
+
+# What the dashboard charts. A row covers the `span` seconds from `at`.
+trends = Table(
+    "trends",
+    metadata,
+    Column("span", Integer, primary_key=True),
+    Column("at", BigInteger, primary_key=True),
+    *(Column(name, Text, primary_key=True) for name in ("rule", "tool", "model", "tag")),
+    *(Column(name, BigInteger, nullable=False) for name in MEASURES),
 )

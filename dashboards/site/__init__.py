@@ -1,0 +1,1 @@
+"""The live dashboard: one module for each page, and what they share."""

@@ -1,0 +1,128 @@
+"""A page's query string: what it selects, and the links that keep or change that."""
+
+import math
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from urllib.parse import urlencode
+
+from ...store.selection import Selection
+from ...store.sql import safe_name
+from ...store.tallies import HOUR_S
+from ...store.trends import MINUTE_S
+from ..wording import printable
+
+DAY_S = 24 * HOUR_S
+RANGES = {
+    "15m": ("Last 15 minutes", 15 * MINUTE_S),
+    "1h": ("Last hour", HOUR_S),
+    "6h": ("Last 6 hours", 6 * HOUR_S),
+    "24h": ("Last 24 hours", DAY_S),
+    "7d": ("Last 7 days", 7 * DAY_S),
+    "30d": ("Last 30 days", 30 * DAY_S),
+    "all": ("All records", 0),
+}
+NAMES = ("model", "tool", "tag")
+
+_STEPS = (1, 2, 5, 60, 120, 300, 600, *(n * HOUR_S for n in (1, 2, 3, 6, 12, 24, 48, 168)))
+_MOST_BUCKETS = 60
+_FEWEST_BUCKETS = 5
+_LAST_YEAR = 9000
+
+
+class PageError(Exception):
+    """A request that has no page. The message says why, to a person."""
+
+    def __init__(self, status: int, title: str, message: str) -> None:
+        super().__init__(message)
+        self.status, self.title = status, title
+
+
+@dataclass(frozen=True, slots=True)
+class Filters:
+    """`kept` is the part of the query that follows the reader from page to page.
+
+    `range` is empty where the period has fixed ends. `step` is the width of a bar, in seconds.
+    """
+
+    root: str
+    selection: Selection
+    range: str
+    step: int
+    kept: Mapping[str, str]
+
+    def link(self, path: str, **changes: object) -> str:
+        """A link that keeps the filters. An empty value takes one off."""
+        query = {k: str(v) for k, v in {**self.kept, **changes}.items() if v not in ("", None)}
+        return f"{self.root}/{path}" + (f"?{urlencode(query, safe=':')}" if query else "")
+
+    def between(self, path: str, start: int, end: int, **changes: object) -> str:
+        period = {"range": "", "from": stamp(start), "to": stamp(end)}
+        return self.link(path, **period, **changes)
+
+
+def read_filters(
+    root: str, query: Mapping[str, str], recorded: tuple[float, float] | None, now: float
+) -> Filters:
+    """`recorded` is the time of the first and the last exchange. Raises `PageError`."""
+    first, last = recorded or (now, now)
+    # With no range, show the last day where that is neither everything nor nothing.
+    chosen = one_of(query, "range", RANGES) or ("24h" if first < now - DAY_S < last else "all")
+    fixed = not query.get("range") and bool(query.get("from") or query.get("to"))
+    if fixed:
+        start, end = _time(query, "from"), _time(query, "to")
+        end = max(now, last, start or 0) + 1 if end is None else end
+        start = min(first, end - 1) if start is None else start
+        if start >= end:
+            raise bad_query("from", query.get("from", ""), "a time before to")
+    elif chosen == "all":
+        start, end = first, max(int(last) + 1, first + _FEWEST_BUCKETS)
+    else:
+        start, end = now - RANGES[chosen][1], now
+    years = math.ceil((end - start) / _MOST_BUCKETS / _STEPS[-1]) * _STEPS[-1]
+    step = next((step for step in _STEPS if end - start <= step * _MOST_BUCKETS), years)
+    unit = max(unit for unit in (1, MINUTE_S, HOUR_S) if unit <= step)
+    names = {name: safe_name(query.get(name, "")) for name in NAMES}
+    period = {key: query.get(key, "") for key in (("from", "to") if fixed else ("range",))}
+    return Filters(
+        root,
+        Selection(int(start // unit) * unit, math.ceil(end / unit) * unit, unit, **names),
+        "" if fixed else chosen,
+        step,
+        {key: value for key, value in (period | names).items() if value},
+    )
+
+
+def one_of(query: Mapping[str, str], key: str, known: Collection[str]) -> str:
+    value = query.get(key, "").strip().lower()
+    if value and value not in known:
+        raise bad_query(key, query[key], f"one of {', '.join(known)}")
+    return value
+
+
+def page_number(query: Mapping[str, str]) -> int:
+    value = query.get("page") or "1"
+    if not (value.isascii() and value.isdigit() and len(value) < 8 and int(value)):
+        raise bad_query("page", value, "a number from 1")
+    return int(value)
+
+
+def bad_query(key: str, value: str, wanted: str) -> PageError:
+    message = f"{key} must be {wanted}, not “{printable(value, 60)}”."
+    return PageError(400, "This link can't be read", message)
+
+
+def stamp(at: int) -> str:
+    return f"{datetime.fromtimestamp(at, UTC):%Y-%m-%dT%H:%M:%SZ}"
+
+
+def _time(query: Mapping[str, str], key: str) -> float | None:
+    if not (text := query.get(key, "").strip()):
+        return None
+    try:
+        moment = datetime.fromisoformat(text.upper())
+    except ValueError:
+        moment = None
+    if moment is None or not 1970 <= moment.year <= _LAST_YEAR:
+        raise bad_query(key, text, "a time such as 2030-01-31T14:00Z")
+    return max(0.0, (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp())

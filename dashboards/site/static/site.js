@@ -1,0 +1,111 @@
+// Every page works without this file. It adds the theme switch, live updates and arrow keys.
+"use strict";
+
+const THEMES = ["system", "light", "dark"];
+const REFRESH_MS = 5000;
+const root = document.documentElement;
+
+function rememberedTheme() {
+  try {
+    return localStorage.getItem("toolshake-theme");
+  } catch {
+    return null;
+  }
+}
+
+// Set before the first paint, so that a dark page never flashes white.
+root.dataset.theme = THEMES.find((name) => name === rememberedTheme()) ?? "system";
+
+function switchThemes(button) {
+  const label = () => (button.textContent = `Theme: ${root.dataset.theme}`);
+  label();
+  button.addEventListener("click", () => {
+    root.dataset.theme = THEMES[(THEMES.indexOf(root.dataset.theme) + 1) % THEMES.length];
+    label();
+    try {
+      localStorage.setItem("toolshake-theme", root.dataset.theme);
+    } catch {
+      // Without storage, the choice lasts for this page.
+    }
+  });
+}
+
+// Changes nodes in place, which keeps focus, selection and scroll positions.
+function patch(old, fresh) {
+  if (old.isEqualNode(fresh)) return;
+  if (old.nodeName !== fresh.nodeName || old.id !== fresh.id) return old.replaceWith(fresh);
+  if (old.nodeType !== Node.ELEMENT_NODE) return void (old.nodeValue = fresh.nodeValue);
+  // Rows and bars move as records arrive, and a link must not change under the keyboard.
+  if (old.matches("tbody, svg, #rules") && old.querySelector(":focus-visible")) return;
+  for (const name of old.getAttributeNames()) {
+    if (!fresh.hasAttribute(name)) old.removeAttribute(name);
+  }
+  for (const { name, value } of fresh.attributes) {
+    if (old.getAttribute(name) !== value) old.setAttribute(name, value);
+  }
+  const [ours, theirs] = [[...old.childNodes], [...fresh.childNodes]];
+  theirs.forEach((node, at) => (ours[at] ? patch(ours[at], node) : old.append(node)));
+  ours.slice(theirs.length).forEach((node) => node.remove());
+}
+
+function keepLive(content, button) {
+  let paused = false;
+  const show = (state, text) => {
+    if (button) [button.dataset.state, button.textContent] = [state, text];
+  };
+  async function refresh() {
+    const started = performance.now();
+    if (!paused && !document.hidden) {
+      try {
+        // A password in the address would make fetch refuse it.
+        const response = await fetch(location.origin + location.pathname + location.search);
+        if (!response.ok) throw new Error(response.statusText);
+        const page = new DOMParser().parseFromString(await response.text(), "text/html");
+        // The first record brings the filters with it.
+        if (!button && page.getElementById("live")) return location.reload();
+        if (!paused) {
+          patch(content, page.getElementById("content"));
+          show("live", "Live");
+        }
+      } catch {
+        if (!paused) show("lost", "Can't update; trying again");
+      }
+    }
+    // The dashboard may share its process with the proxy, so a slow page is asked for less often.
+    setTimeout(refresh, Math.max(REFRESH_MS, 20 * Math.min(performance.now() - started, 1500)));
+  }
+  show("live", "Live");
+  button?.addEventListener("click", () => {
+    paused = !paused;
+    show(paused ? "paused" : "live", paused ? "Paused" : "Live");
+  });
+  setTimeout(refresh, REFRESH_MS);
+}
+
+function applyFilters(form) {
+  let byPointer = false;
+  form.addEventListener("pointerdown", () => (byPointer = true));
+  form.addEventListener("keydown", () => (byPointer = false));
+  // Arrow keys change a select at every step, so the keyboard waits for Apply.
+  form.addEventListener("change", () => byPointer && form.requestSubmit());
+  form.addEventListener("formdata", ({ formData }) => {
+    if (formData.get("range")) ["from", "to"].forEach((name) => formData.delete(name));
+    for (const [name, value] of [...formData]) if (!value) formData.delete(name);
+  });
+}
+
+document.addEventListener("keydown", (event) => {
+  const side = { ArrowLeft: "previousElementSibling", ArrowRight: "nextElementSibling" }[event.key];
+  const bar = side && !event.altKey && event.target.matches(".bars a") && event.target[side];
+  if (bar && bar.matches("a")) {
+    event.preventDefault();
+    bar.focus();
+  }
+});
+
+document.addEventListener("DOMContentLoaded", () => {
+  switchThemes(document.getElementById("theme"));
+  const [form, content] = [".filters", "[data-live]"].map((name) => document.querySelector(name));
+  if (form) applyFilters(form);
+  if (content) keepLive(content, document.getElementById("live"));
+});
