@@ -28,12 +28,12 @@ def config_file(given: Path | None) -> Path | None:
 def load(
     model: type[M], file: Path | None, flags: Mapping[str, Any], others: Collection[str] = ()
 ) -> M:
-    """Ends the command on a bad setting. `others` are keys of the file that `model` leaves out."""
+    """Ends the command on a bad setting."""
     values: Obj = {}
     sources: dict[str, str] = {}
     if path := config_file(file):
         for key, value in _read_file(path).items():
-            if key in model.model_fields or key not in others:
+            if key in model.model_fields or key not in _every_key():
                 values[key], sources[key] = value, f"{path}: {key}"
     for key in model.model_fields:
         variable = f"TOOLSHAKE_{key.upper()}"
@@ -47,12 +47,18 @@ def load(
         fail(_explain(error, sources, list(model.model_fields)))
 
 
+def _every_key() -> Collection[str]:
+    """All commands share one file, and each takes the keys that it knows."""
+    from ..proxy.intercept_hosts import InterceptSettings
+
+    return InterceptSettings.model_fields
+
+
 def database_target(given: str | None, file: Path | None = None) -> str:
     """The database that `serve` would use, for a command that reads it."""
-    from ..proxy import Settings
     from ..store.settings import RecordSettings
 
-    return given or load(RecordSettings, file, {}, others=Settings.model_fields).db
+    return given or load(RecordSettings, file, {}).db
 
 
 def _read_file(path: Path) -> Obj:

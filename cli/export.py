@@ -20,11 +20,9 @@ _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
 def export(
     db: Annotated[
-        str,
-        Option(
-            metavar="PATH_OR_URL", envvar="TOOLSHAKE_DB", help="A SQLite file or a Postgres URL."
-        ),
-    ] = "toolshake.db",
+        str | None,
+        typer.Option(metavar="PATH_OR_URL", help="A file or Postgres URL. By default, serve's."),
+    ] = None,
     format: Annotated[
         str | None, Option(metavar="jsonl|csv", help="Default: csv if --out ends so, else jsonl.")
     ] = None,
@@ -49,6 +47,7 @@ def export(
     from ..proxy.history import merge
     from ..store import export as exporting
     from ..store.database import StoreError, open_database
+    from .config import database_target
 
     format = (format or ("csv" if out and out.suffix.lower() == ".csv" else "jsonl")).lower()
     what = (what or ("exchanges" if format == "csv" else exporting.TRAFFIC)).lower()
@@ -57,7 +56,7 @@ def export(
         fail(f"--since {since} is not before --until {until}")
     selection, counts = exporting.Selection(start, end, model, tool, tag), Counter[str]()
     try:
-        with closing(open_database(db, create=False)) as database:
+        with closing(open_database(database_target(db), create=False)) as database:
             file = database.engine.url.database if database.is_sqlite else None
             if file and out and out.exists() and os.path.samefile(out, file):
                 fail(f"{out} is the database: give --out another file")

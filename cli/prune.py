@@ -20,13 +20,12 @@ def prune(
     ] = None,
 ) -> None:
     """Delete old records once. `serve` does so by itself, given the same settings."""
-    from ..proxy import Settings
     from ..store import retention
     from ..store.database import StoreError, open_database
     from ..store.settings import RecordSettings
     from .config import load
 
-    settings = load(RecordSettings, config, context.params, others=Settings.model_fields)
+    settings = load(RecordSettings, config, context.params)
     if not (settings.keep_days or settings.keep_mb):
         fail("say what to keep, with --keep-days or --keep-mb")
     try:

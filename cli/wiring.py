@@ -25,7 +25,9 @@ def recording_proxy(settings: Settings, metrics_folder: Path | None = None) -> P
     metrics = Metrics(metrics_folder)
     spans = open_spans(settings.otlp_endpoint)
     database = open_database(settings.db)
-    recorder = Recorder(database, keep_text=settings.keep_text, redact=settings.redact)
+    recorder = Recorder(
+        database, keep_text=settings.keep_text, redact=settings.redact, on_loss=metrics.count
+    )
     janitor = Janitor(database, settings.keep_days, settings.keep_mb)
 
     def close() -> None:

@@ -8,13 +8,13 @@ from typing import Any
 import typer.main
 
 from toolshake.cli.main import app
-from toolshake.proxy import Settings
+from toolshake.proxy.intercept_hosts import InterceptSettings
 
 PAGE = Path(__file__).with_name("reference.md")
 
 
 def settings_rows() -> Iterator[str]:
-    for key, field in sorted(Settings.model_fields.items()):
+    for key, field in sorted(InterceptSettings.model_fields.items()):
         default = (
             field.default if isinstance(field.default, str | int | float | list | tuple) else ""
         )

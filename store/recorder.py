@@ -7,7 +7,8 @@ memory for as long as the database fails, so they reach it once it works again.
 import threading
 import time
 from collections import Counter, deque
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -42,7 +43,7 @@ class _Item(NamedTuple):
 class Recorder:
     """A `Sink` that writes to a database. Without `keep_text` it stores no message or argument.
 
-    A record must not be changed once it is added.
+    A record must not be changed once it is added. `on_loss` is told of those that are dropped.
     """
 
     def __init__(
@@ -53,11 +54,13 @@ class Recorder:
         max_bytes: int = 128 << 20,
         keep_text: bool = True,
         redact: Sequence[str] = (),
+        on_loss: Callable[[str, str, int], None] | None = None,
     ) -> None:
         self._database = database
         self._max_records = max_records
         self._max_bytes = max_bytes
         self._keep_text = keep_text
+        self._on_loss = on_loss
         self._blobs = BlobWriter(Redactor(redact))
         self._threads = Threads()
         self._failing = False
@@ -135,10 +138,11 @@ class Recorder:
         self._drop(record, reason)
 
     def _drop(self, record: Exchange | tuple[Sample, ...], reason: str) -> None:
-        if isinstance(record, Exchange):
-            self.count("dropped_exchanges", reason)
-        else:
-            self.count("dropped_samples", reason, len(record))
+        kind, n = ("exchanges", 1) if isinstance(record, Exchange) else ("samples", len(record))
+        self.count(f"dropped_{kind}", reason, n)
+        if self._on_loss:
+            with suppress(Exception):
+                self._on_loss(f"dropped_{kind}", reason, n)
 
     def _run(self) -> None:
         closed = False

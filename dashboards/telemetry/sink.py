@@ -1,7 +1,6 @@
 """The sink that counts and traces each record, and passes it on."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import structlog
 
@@ -13,16 +12,13 @@ log = structlog.get_logger()
 
 
 class MeteredSink:
-    """Has every method of `sink`. A fault in metrics or spans never costs a record."""
+    """A fault in metrics or spans never costs a record."""
 
     def __init__(
         self, sink: Sink, metrics: Metrics, trace: Callable[[Exchange], None] | None = None
     ) -> None:
         self._sink, self._metrics, self._trace = sink, metrics, trace
         self._warned = False
-        # A recorder reports its own losses to its own `count`, so those calls must come here too.
-        self._count = sink.count
-        sink.count = self.count
 
     def add_exchange(self, exchange: Exchange) -> None:
         self._sink.add_exchange(exchange)
@@ -35,11 +31,8 @@ class MeteredSink:
         self._safely(self._metrics.add_samples, samples)
 
     def count(self, kind: str, reason: str, n: int = 1) -> None:
-        self._count(kind, reason, n)
+        self._sink.count(kind, reason, n)
         self._safely(self._metrics.count, kind, reason, n)
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._sink, name)
 
     def _safely(self, note: Callable[..., None], *arguments: object) -> None:
         try:

@@ -21,7 +21,7 @@ class DownloadError(Exception):
 
 def fetch(name: str, url: str, sha256: str) -> Path:
     """The file's place in the cache. `name` may hold folders, as in `tau/airline/users.json`."""
-    return obtain(name, sha256, lambda target: _download(url, target))
+    return obtain(name, sha256, lambda target: download(url, target))
 
 
 def obtain(name: str, sha256: str, write: Callable[[Path], None]) -> Path:
@@ -41,7 +41,7 @@ def obtain(name: str, sha256: str, write: Callable[[Path], None]) -> Path:
         raise DownloadError(f"can't fetch {name}: {cause}; --data DIR reads a copy") from None
 
 
-def _download(url: str, target: Path) -> None:
+def download(url: str, target: Path) -> None:
     if urlsplit(url).scheme not in ("http", "https"):
         raise DownloadError("its address is not an http(s) URL")
     try:

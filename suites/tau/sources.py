@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ...rules.files import InputError, read_json_values
 from ...wire.jsonio import as_int, as_obj
-from ..bench.download import DownloadError, _download, fetch  # pyright: ignore[reportPrivateUsage]
+from ..bench.download import DownloadError, download, fetch
 
 _GITHUB = "https://raw.githubusercontent.com/sierra-research"
 
@@ -105,7 +105,7 @@ def _fetch_episodes(path: Path, url: str, sha256: str) -> None:
         return
     try:
         with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-            _download(url, fresh := Path(folder) / path.name)
+            download(url, fresh := Path(folder) / path.name)
             if _content_checksum(fresh) != sha256:
                 raise DownloadError("its episodes are not the pinned ones")
             fresh.replace(path)

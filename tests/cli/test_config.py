@@ -1,7 +1,7 @@
 import pytest
 import typer
 
-from toolshake.cli.config import load
+from toolshake.cli.config import database_target, load
 from toolshake.proxy import Settings
 
 URL = "upstream: http://127.0.0.1:9/v1\n"
@@ -60,3 +60,12 @@ def test_files_are_found_beside_the_config_file(file):
     settings = load(Settings, file, {})
     assert settings.rules == [str(file.parent / "policy.yaml"), "retail"]
     assert settings.profiles["p"]["distractors"]["pool"] == str(file.parent / "pool.json")
+
+
+def test_a_key_for_another_command_is_left_to_that_command(file):
+    file.write_text(URL + "hosts: [api.example]\ndb: records.db\n")
+    assert (
+        load(Settings, file, {}).db
+        == database_target(None, file)
+        == str(file.parent / "records.db")
+    )

@@ -159,13 +159,12 @@ def test_workers_share_a_labels_places(tmp_path):
     assert [one("b"), two("a", claim=False)] == ["b", "a"]
 
 
-def test_the_sink_passes_on_other_methods_and_survives_a_fault():
+def test_the_sink_passes_records_on_and_survives_a_fault():
     inner = MemorySink()
-    inner.later = lambda n: n + 1
     sink = MeteredSink(inner, Metrics(), trace=lambda _: 1 / 0)
     sink.add_exchange(exchange())
     sink.count("skipped_retry", "why")
-    assert (sink.later(1), len(inner.exchanges), inner.counts.total()) == (2, 1, 1)
+    assert (len(inner.exchanges), inner.counts.total()) == (1, 1)
 
 
 def test_metrics_count_losses_while_the_database_fails(model, stack, tmp_path):
