@@ -21,7 +21,7 @@ _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 def export(
     db: Annotated[
         str | None,
-        typer.Option(metavar="PATH_OR_URL", help="A file or Postgres URL. By default, serve's."),
+        Option(metavar="PATH_OR_URL", help="A file or Postgres URL. By default, serve's."),
     ] = None,
     format: Annotated[
         str | None, Option(metavar="jsonl|csv", help="Default: csv if --out ends so, else jsonl.")
