@@ -4,7 +4,6 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Annotated
 
-import typer
 from typer import Option
 
 from .output import fail, stderr

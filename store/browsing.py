@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from sqlalchemy import Connection, and_, case, exists, func, or_, select, tuple_
+from sqlalchemy import Connection, and_, case, exists, func, select, tuple_
 
 from ..wire.jsonio import dumps
 from .blobs import load_request, load_value
@@ -51,7 +51,7 @@ def samples_of(connection: Connection, ids: Sequence[str]) -> list[Record]:
 
 
 def selected_samples(connection: Connection, selection: Selection, limit: int) -> list[Record]:
-    """The latest samples of the selected exchanges: about `limit`, as none of one's are left out."""
+    """The latest samples of the selected exchanges: about `limit`, and all of each one's."""
     column = samples.c
     own = [exchanges.c.at >= selection.start, exchanges.c.at < selection.end]
     where: list[Condition] = [column.at >= selection.start]
@@ -87,7 +87,9 @@ def selected_outcomes(
     """Each task's trials."""
     column = outcomes.c
     query = select(func.count(case((column.passed, 1))), func.count()).group_by(column.task)
-    query = query.where(column.at >= start, column.at < end, or_(column.tag == tag, not tag))
+    query = query.where(column.at >= start, column.at < end)
+    if tag:
+        query = query.where(column.tag == tag)
     return [[True] * won + [False] * (n - won) for won, n in connection.execute(query)]
 
 
@@ -95,7 +97,7 @@ def declared_tools(connection: Connection, limit: int) -> set[str]:
     """The tools that the latest `limit` requests offered, where their text was kept."""
     query = select(exchanges.c.request).order_by(exchanges.c.at.desc()).limit(limit)
     lists: dict[bytes, set[str]] = {}
-    for name in dict.fromkeys(filter(None, connection.scalars(query).all())):
+    for name in dict.fromkeys(name for name in connection.scalars(query) if name):
         with suppress(StoreError):
             key = dumps(load_value(connection, name)["apart"])
             if key not in lists and len(lists) < _TOOL_LISTS:

@@ -203,4 +203,5 @@ trends = Table(
     Column("at", BigInteger, primary_key=True),
     *(Column(name, Text, primary_key=True) for name in ("rule", "tool", "model", "tag")),
     *(Column(name, BigInteger, nullable=False) for name in MEASURES),
+    Index("trends_scope", "span", "rule", "tool", "at"),
 )

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
-from sqlalchemy import ColumnElement, Connection, Row, and_, exists, func, select, true, tuple_
+from sqlalchemy import ColumnElement, Connection, Row, Table, and_, func, select, true, tuple_
 
 from .schema import MEASURES, calls, exchanges, findings, tallies, trends
 from .tallies import HOUR_S, Kind, hour_of
@@ -46,16 +46,18 @@ def recorded_period(connection: Connection) -> tuple[float, float] | None:
 
 
 def recorded_names(connection: Connection, limit: int) -> Names:
-    """Those of all time, the busiest first."""
+    """Those of all time, those seen in the most hours first."""
     column = trends.c
 
-    def busiest(name: ColumnElement[str], *where: Condition) -> list[str]:
+    def commonest(name: ColumnElement[str], *where: Condition) -> list[str]:
         query = select(name).where(column.span == HOUR_S, column.rule == "", name != "", *where)
-        ranked = query.group_by(name).order_by(func.sum(column.exchanges).desc(), name)
+        ranked = query.group_by(name).order_by(func.count().desc(), name)
         return list(connection.scalars(ranked.limit(limit)))
 
     whole = column.tool == ""
-    return Names(busiest(column.model, whole), busiest(column.tool), busiest(column.tag, whole))
+    return Names(
+        commonest(column.model, whole), commonest(column.tool), commonest(column.tag, whole)
+    )
 
 
 def totals_by(
@@ -84,14 +86,14 @@ def totals_by(
     }
 
 
-def gaps(connection: Connection, selection: Selection) -> list[tuple[str, str, int]]:
+def gaps(connection: Connection, start: int, end: int) -> list[tuple[str, str, int]]:
     """The kind, reason and count of what went unchecked or unrecorded, in whole hours."""
     column = tallies.c
     keys = column.kind, column.tool, column.name
     query = select(*keys, func.sum(column.n)).where(
         column.kind.in_([Kind.UNRECORDED.value, Kind.UNCHECKED_REASON.value]),
-        column.hour >= hour_of(selection.start),
-        column.hour < selection.end,
+        column.hour >= hour_of(start),
+        column.hour < end,
     )
     counts: Counter[tuple[str, str]] = Counter()
     for kind, what, reason, n in connection.execute(query.group_by(*keys)):
@@ -101,20 +103,19 @@ def gaps(connection: Connection, selection: Selection) -> list[tuple[str, str, i
 
 def latest_exchanges(
     connection: Connection, selection: Selection, measure: str, limit: int, before: Cursor | None
-) -> list[Record]:
-    """The exchanges behind a count, newest first."""
+) -> Iterator[Record]:
+    """The exchanges behind a count, newest first. Older ones are read only when asked for."""
     column = exchanges.c
     query = select(exchanges).where(_fits(selection, measure))
     if before:
         query = query.where(column.at <= before[0], tuple_(column.at, column.id) < before)
     query = query.order_by(column.at.desc(), column.id.desc())
-    rows: list[Record] = []
     for start, end in _busy_periods(connection, selection, measure, before):
         during = query.where(column.at >= start, column.at < end)
-        rows += connection.execute(during.limit(limit - len(rows)))
-        if len(rows) == limit:
-            break
-    return rows
+        rows = connection.execute(during.limit(limit)).all()
+        yield from rows
+        if not (limit := limit - len(rows)):
+            return
 
 
 def details(connection: Connection, ids: Sequence[str]) -> tuple[dict[str, list[Record]], ...]:
@@ -143,16 +144,21 @@ def _busy_periods(
 
 
 def _fits(selection: Selection, measure: str) -> Condition:
-    called = exists().where(calls.c.exchange == exchanges.c.id)
-    found = exists().where(findings.c.exchange == exchanges.c.id)
-    # The empty suffix keeps the planner on the exchange's key, off the index of all a tool's calls.
-    if selection.tool:
-        called = called.where(calls.c.tool + "" == selection.tool)
-        found = found.where(findings.c.tool == selection.tool)
-    if selection.rule:
-        found = found.where(findings.c.rule + "" == selection.rule)
-    counted = conditions(found, found.where(findings.c.action == "block"))
-    counted |= {"calls": called, "findings": found, "undecided": found.where(findings.c.undecided)}
+    # The offset and the empty suffix keep both planners on the key of one exchange's rows.
+    def has(table: Table, *where: Condition) -> Condition:
+        rows = select(table.c.exchange).where(table.c.exchange == exchanges.c.id, *where)
+        for name in ("tool", "rule"):
+            if name in table.c and (wanted := getattr(selection, name)):
+                rows = rows.where(table.c[name] + "" == wanted)
+        return rows.offset(0).exists()
+
+    called, found = has(calls), has(findings)
+    counted = conditions(found, has(findings, findings.c.action == "block"))
+    counted |= {
+        "calls": called,
+        "findings": found,
+        "undecided": has(findings, findings.c.undecided),
+    }
     return and_(
         counted[measure],
         found if selection.rule else called | found if selection.tool else true(),

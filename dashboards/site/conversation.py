@@ -16,7 +16,7 @@ from .lists import Badge, badges
 from .robustness import is_notable
 from .visit import Visit, not_found
 
-TURNS_A_PAGE = 20
+TURNS_A_PAGE = 12
 MOST_MESSAGES = 30
 
 

@@ -34,7 +34,7 @@ class Diff(NamedTuple):
 
 
 def request_diff(original: Request, sent: Request) -> Diff:
-    """The messages that differ, latest last, or else the last thing that the user said."""
+    """The messages that differ, and the last thing that the user said."""
     old, new = ([(m.role, _words(m)) for m in each.messages] for each in (original, sent))
     changed = [
         pair
@@ -42,8 +42,8 @@ def request_diff(original: Request, sent: Request) -> Diff:
         if tag != "equal"
         for pair in zip_longest(old[a:b], new[c:d], fillvalue=("", ""))
     ]
-    if not changed:
-        changed = [(each, each) for each in old if each[0] == "user"][-1:]
+    last = [each for each in old if each[0] == "user"][-1:]
+    changed += [(each, each) for each in last if all(each != before for before, _ in changed)]
     pairs = [_pair(a[0] or b[0], a[1], b[1]) for a, b in changed[-MOST_MESSAGES:]]
     return Diff(pairs, len(changed) > MOST_MESSAGES, "; ".join(tool_changes(original, sent)))
 

@@ -5,8 +5,10 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection
 
+from ...rules.verdict import Verdict
 from ...store import browsing
 from ...store.database import StoreError
+from ...store.forecast import foresee
 from ...store.reading import exchange_from, whole_sample_from
 from ...store.record import Exchange
 from ...store.selection import Record
@@ -27,10 +29,7 @@ class Example(NamedTuple):
     request: Diff | None = None
     decision: Diff | None = None
     missing: str = ""
-
-    @property
-    def exportable(self) -> bool:
-        return self.request is not None and self.row.expect in ("same", "ask", "abstain")
+    exportable: bool = False
 
 
 def read_exchange(connection: Connection, row: Record | None) -> tuple[Exchange | None, str]:
@@ -55,7 +54,15 @@ def example(connection: Connection, row: Record, exchange: Exchange | None, why:
     except StoreError:
         return Example(row, missing=DELETED)
     answers = sample.decision and decision_diff(reference(exchange), sample.decision)
-    return Example(row, request_diff(original, sample.request or original), answers)
+    asked = request_diff(original, sample.request or original)
+    return Example(row, asked, answers, exportable=not _why_no_case(row, exchange))
+
+
+def _why_no_case(sample: Record, exchange: Exchange) -> str:
+    if sample.expect == "same" and Verdict(exchange.attempts[0].findings).blocking:
+        return "The live answer broke a rule, so a case must not expect it."
+    known = sample.expect in ("same", "ask", "abstain")
+    return "" if known else "This perturber changes the task, so no one answer is right."
 
 
 def reference(exchange: Exchange) -> Decision:
@@ -69,13 +76,14 @@ def reference(exchange: Exchange) -> Decision:
 
 
 def expected(exchange: Exchange) -> Decision | None:
-    """What the agent got, unless a rule forbids that: a case must not demand a faulty call."""
+    """What the agent got, or would have if enforced: a case must not demand a faulty call."""
     if not (exchange.request and exchange.attempts and exchange.delivered):
         return None
-    faulty = any(finding.action == "block" for finding in exchange.attempts[-1].findings)
-    if exchange.blocked or (faulty and exchange.mode != "enforce"):
-        return Decision()
-    return exchange.delivered
+    last = exchange.attempts[-1]
+    if exchange.mode != "enforce" and Verdict(last.findings).blocking:
+        fate, mended = foresee(exchange.request, last)
+        return mended if fate == "repair" else Decision()
+    return Decision() if exchange.blocked else exchange.delivered
 
 
 def case(visit: Visit) -> Obj:
@@ -90,6 +98,8 @@ def case(visit: Visit) -> Obj:
     exchange, why = read_exchange(connection, row)
     try:
         if exchange and exchange.request and exchange.attempts and sample:
+            if why := _why_no_case(sample, exchange):
+                raise ValueError(why.removesuffix("."))
             perturbed = whole_sample_from(connection, sample).request
             name = sample.name if sample.arm == "variant" else ""
             original = exchange.shaken or exchange.request

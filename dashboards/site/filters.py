@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from urllib.parse import urlencode
 
 from ...store.selection import Selection
-from ...store.sql import safe_name
+from ...store.sql import safe_name, safe_text
 from ...store.tallies import HOUR_S
 from ...store.trends import MINUTE_S
 from ..wording import printable
@@ -28,6 +28,7 @@ _STEPS = (1, 2, 5, 60, 120, 300, 600, *(n * HOUR_S for n in (1, 2, 3, 6, 12, 24,
 _MOST_BUCKETS = 60
 _FEWEST_BUCKETS = 5
 _LAST_YEAR = 9000
+_FOREVER = 2**53
 
 
 class PageError(Exception):
@@ -51,9 +52,16 @@ class Filters:
     step: int
     kept: Mapping[str, str]
 
+    @property
+    def open_period(self) -> tuple[int, int]:
+        """The period for things other than exchanges, whose first and last don't bound it."""
+        start = 0 if self.range == "all" else self.selection.start
+        return start, _FOREVER if self.range else self.selection.end
+
     def link(self, path: str, **changes: object) -> str:
         """A link that keeps the filters. An empty value takes one off."""
-        query = {k: str(v) for k, v in {**self.kept, **changes}.items() if v not in ("", None)}
+        values = {key: safe_text(str(value)) for key, value in {**self.kept, **changes}.items()}
+        query = {key: value for key, value in values.items() if value}
         return f"{self.root}/{path}" + (f"?{urlencode(query, safe=':')}" if query else "")
 
     def between(self, path: str, start: int, end: int, **changes: object) -> str:

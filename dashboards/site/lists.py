@@ -53,7 +53,7 @@ class Line(NamedTuple):
 
 def exchanges_page(visit: Visit) -> Obj:
     selection, show, before = _asked(visit)
-    rows = latest_exchanges(visit.connection, selection, show, EXCHANGES_A_PAGE + 1, before)
+    rows = list(latest_exchanges(visit.connection, selection, show, EXCHANGES_A_PAGE + 1, before))
     shown = rows[:EXCHANGES_A_PAGE]
     return {
         "lines": lines(visit.connection, shown, selection),
@@ -66,15 +66,16 @@ def exchanges_page(visit: Visit) -> Obj:
 
 def conversations_page(visit: Visit) -> Obj:
     selection, show, before = _asked(visit)
-    rows = latest_exchanges(visit.connection, selection, show, _SCANNED, before)
     latest: dict[str, Record] = {}
-    older = _cursor(rows[-1]) if len(rows) == _SCANNED else ""
-    for at, row in enumerate(rows):
+    older, n = "", 0
+    for row in latest_exchanges(visit.connection, selection, show, _SCANNED, before):
         if row.conversation and row.conversation not in latest:
             if len(latest) == CONVERSATIONS_A_PAGE:
-                older = _cursor(rows[at - 1])
                 break
             latest[row.conversation] = row
+        older, n = _cursor(row), n + 1
+    else:
+        older = older if n == _SCANNED else ""
     totals = browsing.conversation_rows(visit.connection, list(latest))
     listed = [(row, totals.get(id), _opening(visit.connection, id)) for id, row in latest.items()]
     return {"listed": listed, "older": older, "show": show, "rule": selection.rule}

@@ -11,8 +11,8 @@ from .visit import Visit
 
 _PANELS = (
     ("calls", "Tool calls", "accent", "made by the model, retries included"),
-    ("findings", "Findings", "warn", "objections of a rule"),
-    ("blocked", "Blocked", "bad", "replies withheld"),
+    ("findings", "Findings", "warn", "raised by the rules"),
+    ("blocked", "Blocked", "bad", "withheld from the agent"),
     ("recovered", "Recovered", "good", "put right by a retry"),
     ("unchecked", "Unchecked", "quiet", "missed a check"),
     ("failed", "Failed", "bad", "ended in an error"),
@@ -43,13 +43,16 @@ def overview_page(visit: Visit) -> Obj:
         (rule, n["findings"], [(t, by_tool[r, t]["findings"]) for r, t in ranked if r == rule])
         for (rule,), n in sorted(hits.items(), key=lambda pair: (-pair[1]["findings"], pair[0]))
     ]
-    latest = latest_exchanges(connection, selection, "findings", _ROWS, None)
-    missed = gaps(connection, selection)
+    latest = list(latest_exchanges(connection, selection, "findings", _ROWS, None))
+    # What left no record may lie outside the period of the records, as in a database outage.
+    missed = gaps(connection, *filters.open_period)
     return {
         "totals": totals,
         "panels": [
-            Panel(measure, *words, totals[measure], bar_chart(filters, over_time, measure))
-            for measure, *words in _PANELS
+            Panel(
+                measure, title, tone, note, totals[measure], bar_chart(filters, over_time, measure)
+            )
+            for measure, title, tone, note in _PANELS
         ],
         "rules": rules[:_ROWS],
         "more_rules": len(rules[_ROWS:]),

@@ -6,12 +6,13 @@ from importlib.resources import files
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ...shadow.rates import ENOUGH_CONVERSATIONS
+from ...wire import Obj
 from .. import grids, readings, wording
 from ..summary import STAND_IN, STAND_IN_NOTE
 from .charts import duration
 from .conversation import MOST_MESSAGES
 from .diffs import MOST_ARGUMENTS, arguments_of
-from .filters import RANGES, stamp
+from .filters import RANGES
 from .lists import SHOWS
 
 _PACKAGE = "toolshake.dashboards.site"
@@ -39,17 +40,17 @@ _templates = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_templates.filters.update(
-    text=wording.printable,
-    prose=prose,
-    number="{:,}".format,
-    share="{:.3%}".format,
-    moment=wording.moment,
-    counted=wording.counted,
-    duration=duration,
-    stamp=stamp,
-    arguments=arguments_of,
-)
+_FILTERS: Obj = {
+    "text": wording.printable,
+    "prose": prose,
+    "number": "{:,}".format,
+    "share": "{:.3%}".format,
+    "moment": wording.moment,
+    "counted": wording.counted,
+    "duration": duration,
+    "arguments": arguments_of,
+}
+_templates.filters.update(_FILTERS)
 _SHARED = {
     "say": wording,
     "grids": grids,

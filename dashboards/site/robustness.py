@@ -15,7 +15,7 @@ from .examples import Example, example, read_exchange
 from .filters import one_of, page_number
 from .visit import Visit
 
-SAMPLES = 4000
+SAMPLES = 3000
 EXAMPLES_A_PAGE = 8
 _TOOLS = 24
 _SHADES = (0.02, 0.1, 0.2, 0.4)
@@ -41,10 +41,8 @@ def robustness_page(visit: Visit) -> Obj:
     arms = [arm for arm in _arms(measured) if arm.effect.expect == "same"]
     arms.sort(key=lambda arm: -arm.effect.excess.mean if arm.effect.excess else 2)
     tools = list(measured.by["tool"].items())
-    # Outcomes are posted after their exchanges, so a period that runs to the present has no end.
-    selection, period = visit.filters.selection, visit.filters.range
-    start, end = 0 if period == "all" else selection.start, 1e18 if period else selection.end
-    passes = pass_k(browsing.selected_outcomes(visit.connection, start, end, selection.tag), MAX_K)
+    period, tag = visit.filters.open_period, visit.filters.selection.tag
+    passes = pass_k(browsing.selected_outcomes(visit.connection, *period, tag), MAX_K)
     return {
         "measured": measured,
         "used": len(rows),

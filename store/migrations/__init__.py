@@ -6,6 +6,7 @@ from pathlib import Path
 from sqlalchemy import Connection
 
 from ..schema import VERSION_TABLE
+from ..trends import recount
 
 # Alembic keeps the running migration in a global.
 _running = threading.Lock()
@@ -17,7 +18,9 @@ def upgrade(connection: Connection) -> None:
     from alembic import command
     from alembic.config import Config
 
-    config = Config(attributes={"connection": connection, "version_table": VERSION_TABLE})
+    # Alembic loads each version by its path, so what one needs from the package is handed to it.
+    handed = {"connection": connection, "version_table": VERSION_TABLE, "recount": recount}
+    config = Config(attributes=handed)
     config.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
     with _running:
         command.upgrade(config, "head")

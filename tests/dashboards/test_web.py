@@ -148,12 +148,20 @@ def test_a_cell_opens_examples_that_probe_can_run(shadowed, page, model, toolsha
         assert run.returncode == status, run.stdout + run.stderr
 
 
-def test_a_case_never_expects_a_forbidden_call(database, http):
-    write(database, record("ok"), record("bad", reply=CANCEL, found=(Finding("r", "no", call=0),)))
-    expected = [
-        json.loads(http.get(f"case?exchange={id}").text)["expected"] for id in ("ok", "bad")
-    ]
-    assert [len(each["calls"]) for each in expected] == [1, 0]
+def test_a_case_never_expects_a_faulty_call(database, http):
+    wrong_type = (Finding("schema-violation", "no", call=0),)
+    write(
+        database,
+        record("bad", reply=CANCEL, found=(Finding("r", "no", call=0),)),
+        record("mendable", reply=calling("get_order", {"limit": "5"}), found=wrong_type),
+        samples=[Sample("bad", "bad", "variant", "typos", error="wrong_mode", decision=LOOK)],
+    )
+    assert http.get("case?exchange=bad").json()["expected"]["calls"] == []
+    (call,) = http.get("case?exchange=mendable").json()["expected"]["calls"]
+    assert call["arguments"] == {"limit": 5}
+    shown = http.get("examples").text
+    assert "Export as" not in shown
+    assert http.get("case?sample=" + re.search(r"sample=(\w+)", shown)[1]).status_code == 409
 
 
 def test_it_updates_in_place(database, page):
@@ -244,7 +252,7 @@ def test_long_conversations_and_lists_come_in_pages(database, http):
     huge = record("t44", "word " * 300_000, conversation="long")
     write(database, *turns, huge, *(record(f"other{n}") for n in range(30)))
     shown = http.get("exchange/t44", follow_redirects=True).text
-    assert "Page 3 of 3" in shown
+    assert "Page 4 of 4" in shown
     assert "1,496,000 more characters" in shown
     assert len(shown) < 50_000
     first = http.get("conversations").text

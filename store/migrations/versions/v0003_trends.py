@@ -1,10 +1,7 @@
 """Counts over time for the dashboard, and what enforcing would have done."""
 
 import sqlalchemy as sa
-from alembic import op
-
-# Alembic loads this file by its path, so a relative import has no package to start from.
-from toolshake.store.trends import SPANS, recount
+from alembic import context, op
 
 revision = "0003"
 down_revision = "0002"
@@ -40,6 +37,7 @@ def upgrade() -> None:
     )
     op.execute(_FORECAST)
     names = trends.columns.keys()
-    for span in SPANS:
-        counted = recount(span, sa.true()).subquery()
-        op.execute(trends.insert().from_select(names, sa.select(*counted.c[*names])))
+    for span in (60, 3600):
+        counted = context.config.attributes["recount"](span, sa.true()).subquery()
+        op.execute(trends.insert().from_select(names, sa.select(counted)))
+    op.create_index("trends_scope", "trends", ["span", "rule", "tool", "at"])
