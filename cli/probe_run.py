@@ -167,6 +167,8 @@ class Job:
                 title=f"Probe of {Path(self.inputs.label).name}",
                 stand_in=bool(stand_in),
                 examples=report.examples(),
+                verdicts=report.verdicts,
+                skipped=report.skipped,
             )
             write_output(self.html, [page.encode(errors="backslashreplace")])
         if self.as_json:

@@ -1,6 +1,6 @@
 """The consistency figures in a terminal or as a page, for live and offline runs alike."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 
 from rich.console import Console, RenderableType
 from rich.table import Column, Table
@@ -8,6 +8,7 @@ from rich.text import Text
 
 from ..shadow.consistency import Consistency
 from ..shadow.stats import Estimate
+from ..suites.junit import Case
 from . import grids, readings, wording
 from .examples import Example, show
 from .page import render
@@ -32,11 +33,21 @@ def render_consistency(
     title: str,
     stand_in: bool = False,
     examples: Iterable[Example] = (),
+    verdicts: Mapping[str, Sequence[Case]] | None = None,
+    skipped: Mapping[str, int] | None = None,
 ) -> str:
-    """One HTML document that loads nothing else. It shows all the `examples` that it is given."""
-    shown = list(map(show, examples))
+    """One HTML document that loads nothing else. It shows all the `examples` that it is given.
+
+    `verdicts` holds checks under their headings, and `skipped` a count for each reason.
+    """
     return render(
-        "consistency.html", measured=consistency, title=title, stand_in=stand_in, examples=shown
+        "consistency.html",
+        measured=consistency,
+        title=title,
+        stand_in=stand_in,
+        examples=list(map(show, examples)),
+        verdicts=verdicts or {},
+        skipped=skipped or {},
     )
 
 

@@ -63,9 +63,15 @@ class Report:
         return checks
 
     @property
+    def verdicts(self) -> dict[str, list[junit.Case]]:
+        """All that decides the run, under headings."""
+        gate = {} if self.max_excess is None else {f"Gate at {self.max_excess:g}": self.checks}
+        return gate | ({"Regression cases": self._case_checks} if self.cases else {})
+
+    @property
     def passed(self) -> bool:
-        gated = self.checks if self.max_excess is not None else []
-        return all(each.outcome in ("passed", "skipped") for each in (*gated, *self.cases))
+        outcomes = {check.outcome for checks in self.verdicts.values() for check in checks}
+        return outcomes <= {"passed", "skipped"}
 
     def examples(self) -> list[tuple[Request, Decision, Sample]]:
         """Flips to show: first those whose controls all agreed, and from each arm in turn."""
@@ -102,9 +108,12 @@ class Report:
         }
 
     def to_junit(self, properties: Mapping[str, object]) -> list[junit.Suite]:
-        cases = [junit.Case(c.id, c.outcome, c.reason, output=c.reason) for c in self.cases]
-        suites = {"toolshake.probe": self.checks, "toolshake.probe.cases": cases}
+        suites = {"toolshake.probe": self.checks, "toolshake.probe.cases": self._case_checks}
         return [junit.Suite(name, own, properties) for name, own in suites.items() if own]
+
+    @property
+    def _case_checks(self) -> list[junit.Case]:
+        return [junit.Case(c.id, c.outcome, c.reason, output=c.reason) for c in self.cases]
 
     def _check(self, name: str, effect: Effect | None) -> junit.Case:
         if effect is None:

@@ -11,7 +11,10 @@ from . import StandIn, create_app
 def main(
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")] = 8788,
     seed: Annotated[int, typer.Option(help="Seeds the noise.")] = 0,
-    noise: Annotated[float, typer.Option(help="The chance of a slip in a call, 0 to 1.")] = 0.0,
+    noise: Annotated[
+        float,
+        typer.Option(help="0 to 1. The chance of a slip in a call; it also blurs the tool choice."),
+    ] = 0.0,
 ) -> None:
     """Serve the stand-in model on loopback. It takes any key and any model name."""
     try:

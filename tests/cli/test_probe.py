@@ -63,7 +63,8 @@ def test_measures_gates_and_reports(cli, model, tmp_path):
     assert len(model.seen) == len(saved) == estimate["estimate"]["requests"] == 30 * 7
     failed = ElementTree.parse("out/j.xml").findall(".//testcase[failure]")
     assert [case.get("name") for case in failed] == ["typos"]
-    assert "Pardon?" in (tmp_path / "p.html").read_text()
+    page = (tmp_path / "p.html").read_text()
+    assert all(part in page for part in ("Pardon?", "Gate at 0.1: failed", "is above 0.1"))
     keys = {(s.path, s.headers.get("x-api-key") or s.headers["authorization"]) for s in model.seen}
     assert keys == {
         ("/v1/chat/completions", "Bearer openai-secret"),
@@ -75,7 +76,10 @@ def test_measures_gates_and_reports(cli, model, tmp_path):
 
 def test_the_gate_passes_only_on_a_measurement(cli, tmp_path):
     assert cli("probe", "in.jsonl", "--with", "distractors", "--max-excess", 0).exit_code == 0
-    result = cli("probe", "in.jsonl", "--with", "result-noise", "--max-excess", 0)
+    result = cli("probe", "in.jsonl", "--with", "result-noise", "--max-excess", 0, "--html", "p")
+    page = (tmp_path / "p").read_text()
+    assert "Gate at 0: failed" in page
+    assert "30 &times; result-noise: no tool results" in page
     assert result.exit_code == 1
     assert "no excess flip rate was measured" in result.stdout
 
