@@ -25,9 +25,7 @@ def config_file(given: Path | None) -> Path | None:
     return DEFAULT_FILE if DEFAULT_FILE.is_file() else None
 
 
-def load(
-    model: type[M], file: Path | None, flags: Mapping[str, Any], others: Collection[str] = ()
-) -> M:
+def load(model: type[M], file: Path | None, flags: Mapping[str, Any]) -> M:
     """Ends the command on a bad setting."""
     values: Obj = {}
     sources: dict[str, str] = {}

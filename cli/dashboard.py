@@ -40,11 +40,11 @@ def dashboard(
     from ..store.database import StoreError, open_database
     from ..upstream import is_loopback
     from .config import load
-    from .dashboard_settings import OTHER_KEYS, DashboardSettings
+    from .dashboard_settings import DashboardSettings
     from .logs import configure_logging
 
     flags = {"db": db, "rules": rules, "admin_token": admin_token}
-    settings = load(DashboardSettings, config, flags, others=OTHER_KEYS)
+    settings = load(DashboardSettings, config, flags)
     token = settings.admin_token.get_secret_value()
     if not (token or is_loopback(host)):
         fail(f"--host {host} is not loopback, so it needs --admin-token")

@@ -6,8 +6,6 @@ from ..proxy import Settings
 from ..proxy.settings import Names
 from ..store.settings import RecordSettings
 
-OTHER_KEYS = Settings.model_fields
-
 
 class DashboardSettings(RecordSettings):
     rules: Names = Settings.model_fields["rules"].default

@@ -54,13 +54,12 @@ def perturb(
 
 def chaos_settings(config: Path | None, url: str | None, model: str | None) -> "ChaosSettings":
     from ..perturbers.profiles import ChaosSettings
-    from ..proxy import Settings
     from .config import load
     from .logs import configure_logging
 
     configure_logging("warning", "console")
     flags = {"writer_url": url, "writer_model": model}
-    return load(ChaosSettings, config, flags, others=Settings.model_fields)
+    return load(ChaosSettings, config, flags)
 
 
 async def _run(

@@ -4,12 +4,14 @@ import threading
 import time
 
 import structlog
-from sqlalchemy import Connection, Table, delete, func, select, text
+from sqlalchemy import ColumnElement, Connection, Table, delete, func, or_, select, text
 from sqlalchemy.exc import SQLAlchemyError
 
 from .blobs import MEMORY_S
 from .database import Database, StoreError
-from .schema import blobs, calls, exchanges, metadata
+from .schema import blobs, calls, exchanges, metadata, tallies, trends
+from .tallies import HOUR_S
+from .trends import SPANS
 
 log = structlog.get_logger()
 
@@ -18,8 +20,6 @@ _STEP_ROWS = 2000
 _DAY_S = 86_400
 # Pruning goes a little below the size limit, so that the next sweep has no work.
 _HEADROOM = 0.9
-# A row of counts covers a span of time from its stamp, and goes once all of that span is old.
-_SPANS_S = {"at": 0, "minute": 60, "hour": 3600, "day": _DAY_S}
 
 
 def prune(
@@ -45,8 +45,15 @@ def prune(
     return deleted
 
 
-def time_column(table: Table) -> str:
-    return next(name for name in (*_SPANS_S, "used_at") if name in table.columns)
+def older_than(table: Table, edge: float) -> ColumnElement[bool]:
+    """A row of counts covers a span of time, and is old once all of that span is."""
+    if table is tallies:
+        return tallies.c.hour < edge - HOUR_S
+    if table is trends:
+        return or_(*((trends.c.span == span) & (trends.c.at < edge - span) for span in SPANS))
+    if table is calls:  # which has no index on its time alone
+        return calls.c.exchange.in_(select(exchanges.c.id).where(exchanges.c.at < edge))
+    return table.c.at < edge
 
 
 def used_bytes(database: Database, connection: Connection) -> int:
@@ -83,15 +90,12 @@ def _delete_before(database: Database, cutoff: float, stop: threading.Event) -> 
             _overwrite_what_goes(database, connection)
             step = _time_of(connection, _STEP_ROWS) or cutoff
             edge = min(cutoff, step if step > edge else cutoff)
-            old = select(exchanges.c.id).where(exchanges.c.at < edge)
-            connection.execute(delete(calls).where(calls.c.exchange.in_(old)))
             for table in metadata.tables.values():
-                if table is not calls and table is not blobs:
-                    name = time_column(table)
-                    gone = connection.execute(
-                        delete(table).where(table.c[name] < edge - _SPANS_S[name])
-                    )
-                    deleted += gone.rowcount if table is exchanges else 0
+                if table is not blobs and table is not exchanges:
+                    connection.execute(delete(table).where(older_than(table, edge)))
+            deleted += connection.execute(
+                delete(exchanges).where(older_than(exchanges, edge))
+            ).rowcount
         stop.wait(0.02)  # the recorder's turn
     if edge >= cutoff:
         _delete_blobs(database, cutoff - MEMORY_S, stop)

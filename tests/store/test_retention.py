@@ -9,7 +9,7 @@ from toolshake.rules import Finding
 from toolshake.store import schema
 from toolshake.store.reading import load_exchange
 from toolshake.store.record import Attempt
-from toolshake.store.retention import Janitor, prune, time_column, used_bytes
+from toolshake.store.retention import Janitor, prune, used_bytes
 from toolshake.testing.scripted import calling
 
 DAY_S = 86_400
@@ -47,8 +47,11 @@ def rows(database, table):
         return connection.scalar(select(func.count()).select_from(table))
 
 
-def test_every_table_can_be_pruned():
-    assert all(time_column(table) for table in schema.metadata.tables.values())
+def test_counts_stay_while_part_of_their_span_does(database, record_at):
+    kept = record_at(1, "kept")
+    counts = rows(database, schema.trends), rows(database, schema.tallies)
+    assert prune(database, keep_days=(time.time() - kept.started_at + 5) / DAY_S) == 0
+    assert (rows(database, schema.trends), rows(database, schema.tallies)) == counts
 
 
 def test_old_records_go_and_what_newer_ones_share_with_them_stays(database, record_at, monkeypatch):
