@@ -122,7 +122,7 @@ class Job:
                     reasons = "; ".join(f"{name}: {why}" for name, why in shaken.skipped.items())
                     fail(f"{flip.label} was left as it is ({reasons or 'nothing was drawn'})")
             _refuse_new_tasks(names.split("+"))
-            pair = Pair(original, prepared(twin, self.model))
+            pair = Pair(original, prepared(twin, self.model), names.split("+"))
         except ValueError as error:
             fail(error)
         if reason := why_no_experiment(pair.original) or pair.perturbed.why_no_shadow():

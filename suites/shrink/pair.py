@@ -5,8 +5,9 @@ one into the other. With every part, `build` gives the two requests back.
 """
 
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from rapidfuzz import fuzz
@@ -22,6 +23,8 @@ Place: TypeAlias = tuple[str | int, ...]
 
 _SYSTEM: Place = ("system",)  # a system prompt that the API keeps outside the history
 _ORDER: Place = ("order",)
+# Half of such a change asks for something else: a wrong value without its correction, say.
+_INDIVISIBLE = frozenset({"shard", "coreference", "correction", "paraphrase", "translate"})
 
 
 class Part(NamedTuple):
@@ -46,7 +49,11 @@ class Site:
 
 
 class Pair:
-    def __init__(self, original: Request, perturbed: Request) -> None:
+    """`made_by` names the perturbers, where they are known."""
+
+    def __init__(
+        self, original: Request, perturbed: Request, made_by: Collection[str] = ()
+    ) -> None:
         if original.api is not perturbed.api:
             raise ValueError(
                 f"the requests are of two APIs, {original.api.name} and {perturbed.api.name}"
@@ -58,8 +65,10 @@ class Pair:
         self.sites: dict[Place, Site] = {}
         self.parts: list[Part] = []
         self._turns: list[tuple[Turn | None, Turn | None]] = []
+        # For a row that changes together with others, the first of them.
+        self._leads: dict[int, int] = {}
         self._split_fields()
-        self._split_turns()
+        self._split_turns(whole=not _INDIVISIBLE.isdisjoint(made_by))
         self._split_tools()
 
     def fixed(self, expected: Decision) -> Parts:
@@ -104,7 +113,7 @@ class Pair:
                 owner = prompt if key == system else None
                 self._add(("field", key), Site(f"the field {key}", diff, owner, by_word))
 
-    def _split_turns(self) -> None:
+    def _split_turns(self, *, whole: bool) -> None:
         old, new = turns_of(self.original), turns_of(self._twin)
 
         def likeness(a: int, b: int) -> float:
@@ -117,7 +126,7 @@ class Pair:
             self._turns.append((before, after))
             owner = Part("turn", ("turn", row)) if before else None
             self.parts += filter(None, [owner])
-            if before and after and before.entries == after.entries:
+            if whole or _is_same(before, after):
                 continue
             role = next(turn.role for turn in (before, after) if turn)
             label = f"an inserted {role} turn" if a is None else f"turn {a + 1}, {role}"
@@ -128,6 +137,24 @@ class Pair:
             else:
                 diff = WordDiff.of(before.text if before else "", after.text if after else "")
                 self._add(("turn", row), Site(label, diff, owner))
+        if whole:
+            self._bind_turns()
+
+    def _bind_turns(self) -> None:
+        """One edit for each changed message, with the turns that were put in beside it."""
+        turns = self._turns
+        for same, run in groupby(range(len(turns)), lambda row: _is_same(*turns[row])):
+            if same:
+                continue
+            rows = list(run)
+            self._leads |= dict.fromkeys(rows, rows[0])
+            before, after = (
+                " / ".join(turn.text for row in rows if (turn := turns[row][side]))
+                for side in (0, 1)
+            )
+            owner = next((Part("turn", ("turn", row)) for row in rows if turns[row][0]), None)
+            label = f"turn {sum(bool(old) for old, _ in turns[: rows[0]]) + 1}, as a whole"
+            self._add(("turn", rows[0]), Site(label, WordDiff.of(before, after), owner))
 
     def _split_tools(self) -> None:
         old, new = _tools_of(self.original), _tools_of(self._twin)
@@ -174,7 +201,7 @@ class Pair:
 
     def _entries(self, row: int, parts: Parts, edits: dict[Place, set[int]]) -> list[Any]:
         before, after = self._turns[row]
-        if ("turn", row) in edits:
+        if ("turn", self._leads.get(row, row)) in edits:
             return after.entries if after else []
         if before is None or Part("turn", ("turn", row)) not in parts:
             return []
@@ -198,6 +225,10 @@ class Pair:
             if place in edits or Part("tool", place) in parts
         )
         return [tool for tool in chosen if tool]
+
+
+def _is_same(before: Turn | None, after: Turn | None) -> bool:
+    return bool(before and after and before.entries == after.entries)
 
 
 def _text_diffs(before: Turn, after: Turn) -> dict[tuple[int, int], WordDiff]:
