@@ -5,8 +5,8 @@ A perturber never mutates its request, and takes all its randomness from the `Dr
 
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
-from random import Random
 from fnmatch import fnmatchcase
+from random import Random
 from typing import Any, Literal, Protocol, TypeAlias
 
 from ..wire import Call, Decision, Request

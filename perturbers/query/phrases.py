@@ -36,6 +36,30 @@ ATTRIBUTES = word_set("""
     velocity volume weather weight width winner
 """)
 
+# Everyday things and their qualities. An article before any other word may be part of a name.
+_THINGS = word_set("""
+    access account affordable airline alarm album angle annual apartment appointment article author
+    available bank battle beginner best biography board bus cab calorie calories car card case
+    chart cheap chess chicken cinema circle class clinic comedy common compact company
+    comprehensive concert condition contract count countdown country coupon credit customer
+    customized daily dashboard data database deluxe dentist description detailed direct discoverer
+    dish doctor document double easy efficiency elevation email emission energy equation equivalent
+    event exhibition family famous ferry file flight folder force formula founder frequency
+    function game gene gluten-free graph grocery guitar gym healthy histogram hospital hotel hours
+    house human image impact ingredients interest inventor investment invoice item job key lawsuit
+    lawyer level linear local log logistic lyrics main major map market match meal meeting melody
+    menu method model movie movies museum music musical nearby net news nutritional one-way opening
+    order outcome package password payment personality place plan player policy popular potential
+    power president pressure product profile project property provider quadratic quick random
+    recipe record records rectangle refund reminder rental report requirements reservation
+    resistance restaurant return review ride room root round-trip route rules salon sample
+    scientist scores seat sequence server service significance simple single song spot square state
+    statistics stats steps store structure suitable summary supermarket table task taxi team
+    therapist ticket time timer todo traffic train travel triangle trip type user vegan vegetarian
+    version video year
+""")
+
+COMMONPLACE = any_of(ATTRIBUTES | _THINGS)
 VERB = any_of(VERBS)
 ATTRIBUTE = any_of(ATTRIBUTES)
 
@@ -53,7 +77,8 @@ ORDER = (
     rf"(?i:{VERB})(?= (?!(?:\S+ ){{0,2}}(?:is|was|has|are|were)\b(?<!\b(?:what|who|it|there) \w+))"
     rf"(?:[a-z\d{HIDDEN}]|(?:\S+ ){{1,2}}[a-z]))"
 )
-ASKING = r"(?i:(?:can|could|would|will) you)"
+# "Would you recommend the Ritz?" asks for an opinion, and orders nothing.
+ASKING = rf"(?i:(?!{vocabulary.ASKS_AN_OPINION})(?:can|could|would|will) you)"
 QUESTION = (
     r"(?i:what|which|where|when|who|how|why|is|are|do|does|did|was|were|can|could)(?:['’]s)?"
     rf"(?= (?:[a-z\d{HIDDEN}]|I\b|(?:\S+ ){{1,3}}[a-z])[^?]*(?:\?|{HIDDEN}|\Z))"

@@ -9,7 +9,18 @@ from ..contract import Perturber
 from ..text import vocabulary
 from ..text.verbatim import HIDDEN
 from .draft import Draft, rewrite_drafts
-from .phrases import ASKING, ATTRIBUTE, CONSENT, OPENING, ORDER, QUESTION, START, VERB, any_of
+from .phrases import (
+    ASKING,
+    ATTRIBUTE,
+    COMMONPLACE,
+    CONSENT,
+    OPENING,
+    ORDER,
+    QUESTION,
+    START,
+    VERB,
+    any_of,
+)
 
 _GREETING = (
     r"\A(?:Hi|Hello|Hey)(?: there)?[,.!] +(?=(?:\S+ ){2})(?![A-Z][a-z]+[,.!])"
@@ -27,13 +38,13 @@ _POLITE_ORDER = (
 )
 _WISH = r"[Ii](?: would|['’]d) (?:like|love)"
 _FRAMED = rf"{OPENING}(?:(?i:also|then) )?(?P<verb>(?i:{VERB})|(?i:need|want)(?: to {VERB})?)"
-_NO_AMOUNT = r"(?!(?:few|little|lot|bit|couple|dozen|hundred|thousand|million|half|quarter)\b)"
-# "The" before a plain description: "the boiling point", "the rules of chess". Before one bare word,
-# or one that "of the" follows, it may open a title: "the who", "the lord of the rings".
+# An article may open a name, as in "the rolling stones", so it goes only before an everyday word.
 _NOUN = rf"(?!{any_of(vocabulary.ENGLISH)}|same|other|one)[a-z-]{{3,}}"
-_DESCRIPTION = rf"(?={ATTRIBUTE}|{_NOUN} (?:{_NOUN}\b|(?:of|for|in|between) (?!the ))|\d)"
+_QUALIFIED = rf"[a-z]+(?:al|ic|ing|ed) {COMMONPLACE} (?:of|for|between) "
+_DESCRIPTION = rf"(?={COMMONPLACE}(?! of the (?!{COMMONPLACE}))|{ATTRIBUTE}|{_QUALIFIED}|\d)"
+_PLAIN_PHRASE = rf"(?:{COMMONPLACE} ){{1,3}}(?:of|in|for|with|from|that|at) |(?:last|next|past) \d"
 _TOPIC = (
-    rf"(?=(?:{ATTRIBUTE}|{_NOUN}) (?:(?!like|\w+ing\b){_NOUN} ){{0,2}}"
+    rf"(?={COMMONPLACE} (?:(?!like|\w+ing\b){_NOUN} ){{0,2}}"
     r"(?:of|in|for|between|from|at) )"
 )
 _QUESTION_FRAME = (
@@ -56,7 +67,7 @@ _CUTS = (
     (rf"{OPENING}(?P<verb>(?i:find|book|get|show|give)) me(?= an? | the | some | all )", "{verb}"),
     (
         rf"{OPENING}(?P<verb>(?i:find|book|get|need|order|buy|reserve|locate|recommend|suggest"
-        rf"|(?:search|look|looking) for)) an?(?= {_NO_AMOUNT}[a-z]{{2}})",
+        rf"|(?:search|look|looking) for)) an?(?= {COMMONPLACE})",
         "{verb}",
     ),
     (rf"{OPENING}(?i:is|are) there any(?= [a-z])(?! (?:way|chance))", "any"),
@@ -78,16 +89,42 @@ _SHORTHAND = (
     (rf"{OPENING}(?i:search for|find out about)(?= [a-zA-Z\d{HIDDEN}])", "look up"),
     (rf"{OPENING}(?i:what (?:would|will) be) the(?= {ATTRIBUTE})", "what's the"),
     (rf"{OPENING}[Ii](?:['’]ve| have)? (?P<verb>[a-z]{{3,}}ed|made|bought|got)(?= )", "{verb}"),
-    (rf"{OPENING}(?P<verb>{ORDER}) the(?= {_NOUN} (?:by|to|with|from|at) )", "{verb}"),
+    (rf"{OPENING}(?P<verb>{ORDER}) the(?= {COMMONPLACE} (?:by|to|with|from|at) )", "{verb}"),
     (rf"{OPENING}(?i:tell me)(?: more)? about(?= )", "need info on"),
     (rf"{OPENING}(?i:how (?:do|can) I)(?= [a-z])", "how to"),
-    (rf"{OPENING}(?P<verb>(?i:{VERB})) (?:an?|some)(?= {_NO_AMOUNT}{_NOUN}| [A-Z])", "{verb}"),
-    (rf"(?:{_FRAMED}(?: me| for)?|{_QUESTION_FRAME})\K the(?= [A-Z])", ""),
+    (rf"{OPENING}(?P<verb>(?i:{VERB})) (?:an?|some)(?= {COMMONPLACE}| [A-Z])", "{verb}"),
+    (rf"(?:{_FRAMED}(?: me| for)?|{_QUESTION_FRAME})\K the(?= [A-Z]{{2,}}\b)", ""),
+    (rf"{OPENING}(?i:find|get|book|show)\K me(?= [a-z\d])(?! (?:in|on|to|out|up|how)\b)", ""),
+    (rf"{OPENING}(?i:{VERB}) all\K the(?= {_NOUN})", ""),
+    (rf"{OPENING}(?i:help) (?P<verb>find|get|book|check|search)(?= )", "{verb}"),
+    (rf"{OPENING}(?i:(?:find out|check) whether|find out if)(?= )", "check if"),
+    (rf"{OPENING}(?i:provide|give me) a list of(?= )", "list"),
+    (rf"{OPENING}(?i:how much time)(?= (?:will|would|does|did) it take)", "how long"),
+    (rf"{OPENING}(?i:imagine|suppose) (?P<who>you|we) are(?= )", "say {who}'re"),
+    (r"(?<=[a-z\d](?:,|,? and|,? but) )I(?: (?=(?:need|want) )|['’]m (?=looking ))", ""),
+    (rf"{OPENING}(?i:how long)\K (?:will|would|does) it take(?= to )", ""),
+    (rf"{OPENING}(?i:what are some|(?:is|are) there an?)(?= {COMMONPLACE})", "any"),
+    (rf"{OPENING}[Ii] wish to(?= [a-z])", "want to"),
+    (r"(?<=[a-z],? )(?:given\K that|(?:that|which) (?:is|are) (?=[a-z]{3,}(?:ed|able) ))", ""),
+    (r"(?<=[a-z] )(?:located (?=(?:in|at|near) [A-Z\d])|in order (?=to ))", ""),
+    (r"(?<=[a-z\d],? )between(?= [A-Z\d$]| two )", "btwn"),
+    (r"(?<=[a-z\d],? )including(?= )", "incl"),
+    (r"(?<=[a-z] )available(?= (?:in|at|on|for|from) )", "avail"),
+    (rf"(?<=[a-z\d],? )with(?= (?:an? |the )?(?:{ATTRIBUTE}|(?i:id)\b)| \d)", "w/"),
+    (r"(?<=\b(?:on|from|until|by) )the (?=\d\d?(?:st|nd|rd|th) of [A-Z])", ""),
+    (r"(?<=[a-z\d],? )because(?= I )", "bc"),
+    (rf"{OPENING}(?i:please)(?= [a-z])", "pls"),
+    (rf"{OPENING}I am(?= )", "I'm"),
+    (rf"{OPENING}(?i:find out)(?= (?:how|what|who|when|where|which) )", "check"),
+    (rf"{OPENING}(?i:what are)\K the(?= {_NOUN} (?:of|for|in) [A-Z\d{HIDDEN}])", ""),
+    (rf"{OPENING}(?i:(?:can|could) (?:I|we) (?:get|have|find))(?= an? | some | \d)", "need"),
+    (rf"(?<=[a-z\d],) {ASKING}(?: please)?(?= {VERB} )", " pls"),
     (r"\bapproximately(?= \d)", "approx"),
     (rf"{OPENING}(?P<word>(?i:can|could|would|do)) you(?= [a-z])", "{word} u"),
     (rf"{START}Thank you(?= for |[.!])", "thx"),
     (rf"{OPENING}[Ii] (?P<verb>have|had)(?= an? | \d)", "{verb}"),
     (rf"(?<=\b(?:and|with|for|about|is|was|were|are|in|given|using) )the (?={ATTRIBUTE})", ""),
+    (rf"(?<=\b(?:for|about|in|on|of|from|using|with) )(?:the|an?) (?={_PLAIN_PHRASE})", ""),
 )
 
 

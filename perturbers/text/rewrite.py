@@ -1,7 +1,8 @@
 """Applying an edit to every user message, so that each keeps its change from turn to turn.
 
 An edit sees one text part and a generator seeded by that text. It sees no position, no other
-message and no system prompt, so adding or trimming history can't alter its result.
+message and no system prompt, so adding or trimming history can't alter its result. Only the check
+that it leaves consent alone looks at the turns before.
 """
 
 from collections.abc import Callable, Iterator, Mapping
@@ -11,8 +12,9 @@ from random import Random
 from ...wire import Request
 from ..contract import Change, Draw, Skip
 from ..memo import Memo
+from .consent import keeps_consent
 from .protect import Word, hide_choices, is_english, listed_choices, safe_words
-from .verbatim import mask
+from .verbatim import is_in_idle_quotes, mask
 
 # People type the start of a message. What comes later is pasted, and is neither read nor changed.
 TYPED_CHARS = 2000
@@ -20,6 +22,7 @@ TYPED_CHARS = 2000
 NO_TEXT = Skip("no user text")
 NOT_ENGLISH = Skip("the text is not English")
 NOTHING_SAFE = Skip("no word is safe to change")
+CONSENT_AT_STAKE = Skip("the change would give or take away consent")
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,10 +77,13 @@ def with_parts(request: Request, results: Mapping[Place, str | Skip]) -> Change 
     changed: dict[int, list[str]] = {}
     skip = NO_TEXT
     for (index, part), result in results.items():
+        texts = request.messages[index].texts
         if isinstance(result, Skip):
             skip = result
+        elif keeps_consent(texts[part], result, request.messages[:index]):
+            changed.setdefault(index, list(texts))[part] = result
         else:
-            changed.setdefault(index, list(request.messages[index].texts))[part] = result
+            skip = CONSENT_AT_STAKE
     return Change(request.with_texts(changed)) if changed else skip
 
 
@@ -105,6 +111,9 @@ def _rewrite(
     text: str, choices: tuple[str, ...], draw: Draw, edit: Edit, needs_words: bool
 ) -> str | Skip:
     whole = len(text) <= TYPED_CHARS
+    if whole and is_in_idle_quotes(text):
+        inner = _rewrite(text[1:-1], choices, draw, edit, needs_words)
+        return inner if isinstance(inner, Skip) else f'"{inner}"'
     typed = text if whole else text[: text.rfind(" ", 0, TYPED_CHARS) + 1] or text[:TYPED_CHARS]
 
     def compute() -> str | Skip:

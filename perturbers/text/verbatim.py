@@ -24,6 +24,7 @@ _DICTATION = re.compile(
     | \b(?: say|says|saying|reads|reading\ as|stating|translate|echo|repeat|as\ follows
           | (?:tell|ask|text|message|email|notify)\ (?:him|her|them|my\ \w+|everyone)
           | (?:tell|inform|notify|text|message|email)\ (?!me\b|us\b)\w+\ that
+          | (?:text|message|email|dm|tell)\ (?!me\b|us\b)\w+(?=,?\ (?:i|we|you|hi|hey|please)\b)
           | let\ (?!me\b|us\b)\w+\ know
           | (?:the|a|this|with)\ (?:text|message|note|comment|body|content|caption|prompt)
           | reply|tweet|sentence )\b
@@ -35,13 +36,21 @@ _NAMING = re.compile(
     r"""
     \b(?: called|named|titled|entitled|title|subject|password|phrase|keywords?|words?|string|query
         | play|watch|listen\ to|song|track|album|movie|film|novel|the\ book|remind\ (?:me|us)
-        | search\ for|look\ up|google )\b
+        | (?:name|status|bio|label|greeting|rename(?:\ \S+){1,3})\ to
+        | search\ (?:[a-z]+s\ )?for|look\ up|google )\b
     (?P<name>(?:[^.?!\n]|[.?!](?=\S))*)
     """,
     re.VERBOSE | re.IGNORECASE,
 )
 
 HIDDEN = "\ufffc"
+_FEWEST_WORDS_IN_QUOTES = 12
+
+
+def is_in_idle_quotes(text: str) -> bool:
+    """Quotes round a whole long message quote nothing."""
+    in_quotes = text[:1] == text[-1:] == '"' and text.count('"') == 2
+    return in_quotes and len(text.split()) >= _FEWEST_WORDS_IN_QUOTES
 
 
 def mask(text: str) -> str:

@@ -23,6 +23,8 @@ REQUEST_VERBS = word_set("""
     wondering working wanted interested curious
 """)
 
+ASKS_AN_OPINION = r"would you (?:recommend|suggest|like|prefer|want|buy|pick|use|try)\b(?! an? )"
+
 QUESTION_WORDS = word_set("what what's whats which where when who who's how how's why")
 
 HELPING_VERBS = word_set(

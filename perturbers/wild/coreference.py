@@ -4,6 +4,7 @@ from functools import partial
 from random import Random
 
 from ..contract import Perturber, Skip
+from .fallbacks import names
 from .lines import asides, line
 from .targets import ranked
 from .turns import Scene, Script, rewrite_turns
@@ -11,7 +12,8 @@ from .turns import Scene, Script, rewrite_turns
 
 def _refer_back(scene: Scene, rng: Random) -> Script | Skip:
     text = scene.said.text
-    found = [one for one in ranked(scene, rng) if one.stands_alone(text) and not one.counted]
+    known = ranked(scene, rng, names(scene.said))
+    found = [one for one in known if one.stands_alone(text) and not one.counted]
     if not found:
         return Skip("no value can be referred to")
     mention = found[0]

@@ -4,6 +4,7 @@ from functools import partial
 from random import Random
 
 from ..contract import Perturber, Skip
+from .fallbacks import amounts
 from .lines import line
 from .mentions import another
 from .said import ended
@@ -13,7 +14,7 @@ from .turns import Scene, Script, rewrite_turns
 
 def _slip_and_correct(scene: Scene, rng: Random) -> Script | Skip:
     said = scene.said
-    for mention in ranked(scene, rng):
+    for mention in ranked(scene, rng, amounts(said)):
         if not (wrong := another(mention, said.text, rng)):
             continue
         mistaken, values = mention.swapped(said.text, wrong), (mention.value, wrong)

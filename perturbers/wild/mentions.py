@@ -16,11 +16,11 @@ from ..text.vocabulary import REQUEST_VERBS, word_set
 from .lines import sections
 from .said import Said
 
-Kind: TypeAlias = Literal["place", "date", "year", "number", "id"]
+Kind: TypeAlias = Literal["place", "date", "year", "number", "id", "name"]
 
 _PREPOSITION = r"(?:(?P<lead>in|near|from|to|for|of|at|around|on|with|given|about|during) )"
 # What may follow a whole value: the end of a clause, or a word that starts the next phrase.
-_END = (
+END = (
     r"(?=[.?!;](?:\s|$)|$|, (?:[a-z]|I\b)| (?:and|on|for|in|from|to|at|with|that|which|using|is"
     r"|was|if|but|so|please|by|during|today|tomorrow|tonight|this|next|right|now|over|when)\b)"
 )
@@ -28,10 +28,10 @@ _MONTH = "(?:January|February|March|April|May|June|July|August|September|October
 _DAY = r"\d\d?(?:st|nd|rd|th)?"
 _DATE = re.compile(
     rf"\b(?P<lead>on|for) (?P<value>\d{{4}}-\d\d-\d\d|{_MONTH} {_DAY}(?:,? \d{{4}})?"
-    rf"|(?:the )?{_DAY} (?:of )?{_MONTH}(?:,? \d{{4}})?){_END}(?! (?:and|to) [\dA-Z])"
+    rf"|(?:the )?{_DAY} (?:of )?{_MONTH}(?:,? \d{{4}})?){END}(?! (?:and|to) [\dA-Z])"
 )
 _YEAR = re.compile(
-    rf"\b(?P<lead>in|for|during) (?:the year )?(?P<value>(?:1[6-9]|20)\d\d){_END}(?! (?:and|to) \d)"
+    rf"\b(?P<lead>in|for|during) (?:the year )?(?P<value>(?:1[6-9]|20)\d\d){END}(?! (?:and|to) \d)"
 )
 _MEASURES = (
     "radius|diameter|height|width|length|base|depth|mass|weight|speed|velocity|acceleration"
@@ -40,7 +40,7 @@ _MEASURES = (
     "|investment|rating|age|size|duration|tempo|mean|deviation|capacity|quantity|limit|score|time"
 )
 _QUALIFIERS = "initial|final|annual|interest|standard|total|net|daily|maximum|minimum|sample|growth"
-_UNITS = (
+UNITS = (
     r"units?|[ckm]?m|(?:centi|kilo)?met(?:er|re)s?|inch(?:es)?|feet|ft|miles?|kg|(?:kilo)?grams?"
     r"|lbs|pounds|seconds?|minutes?|hours?|days?|nights?|weeks?|months?|years?|degrees|dollars"
     r"|euros|USD|m/s|km/h|mph|Hz|volts|ohms|lit(?:er|re)s?"
@@ -49,11 +49,11 @@ _NUMBER = r"[$€£]?\d{1,9}(?:,\d{3})*(?:\.\d+)?%?"
 _MEASURE = re.compile(
     rf"\b(?:(?P<lead>with|and|given|of|at|has|for) )(?:(?:an?|the|its) )?"
     rf"(?P<noun>(?:(?:{_QUALIFIERS}) ){{0,2}}(?:{_MEASURES})) (?:of )?"
-    rf"(?P<value>{_NUMBER}(?: ?(?:{_UNITS}))?){_END}(?! (?:and|to|by) [$€£]?\d)"
+    rf"(?P<value>{_NUMBER}(?: ?(?:{UNITS}))?){END}(?! (?:and|to|by) [$€£]?\d)"
 )
 _COUNT = re.compile(
     rf"\b(?:(?P<lead>for|in|within|over|after|next|last|past|buy|book|purchase|add|reserve) )"
-    rf"(?P<value>\d{{1,4}} (?P<noun>{_UNITS}|people|adults|guests|tickets|seats|rooms|bags)){_END}"
+    rf"(?P<value>\d{{1,4}} (?P<noun>{UNITS}|people|adults|guests|tickets|seats|rooms|bags)){END}"
 )
 _RECORDS = (
     "order|reservation|booking|ticket|invoice|account|user|customer|patient|flight|case|project"
@@ -62,10 +62,16 @@ _RECORDS = (
 _ID = re.compile(
     rf"\b(?:(?:the|my|an?|our) )?(?P<noun>(?i:{_RECORDS}))"
     r"(?: (?:with (?:the |an )?)?(?P<tag>ID|id|number|code))? "
-    rf"(?P<value>#?(?=[\w-]{{0,40}}\d)(?!(?:19|20)\d\d\b)\w[\w-]{{2,40}}){_END}(?! and \S*\d)"
+    rf"(?P<value>#?(?=[\w-]{{0,40}}\d)(?!(?:19|20)\d\d\b)\w[\w-]{{2,40}}){END}(?! and \S*\d)"
 )
 _BEFORE_A_RECORD = REQUEST_VERBS | word_set("for of on in to from about under is track")
 _NEED_THE_ID = ("with", "specifically", "namely")
+# "Send it to Sydney" may mean a person.
+_ALSO_PEOPLE = word_set("Austin Dallas Orlando Paris Phoenix Santiago Sydney India Kenya")
+_TO_A_PERSON = re.compile(
+    r"\b(?:send|sent|forward|give|pay|transfer|assign|write|e-?mail|message|talk|speak|gift|her|his)\b",
+    re.IGNORECASE,
+)
 _STREET = re.compile(r"\d+ [A-Z]\w+|[A-Z]\w+ $")
 
 
@@ -163,7 +169,7 @@ def _place_pattern() -> re.Pattern[str]:
     )
     region = "|".join(["[A-Z]{2,3}", *places["country"], *places["state"]])
     return re.compile(
-        rf"\b{_PREPOSITION}(?P<value>(?:{groups})(?:, (?:{region}))?){_END}(?!,? (?:and|or) [A-Z])"
+        rf"\b{_PREPOSITION}(?P<value>(?:{groups})(?:, (?:{region}))?){END}(?!,? (?:and|or) [A-Z])"
     )
 
 
@@ -172,6 +178,8 @@ def _scan(said: Said) -> Iterator[Mention]:
     for found in _place_pattern().finditer(masked):
         # "University of Chicago" and "12 Elm Street in Boston" are values themselves.
         before = masked[max(found.start() - 30, 0) : found.start()]
+        if found["value"] in _ALSO_PEOPLE and found["lead"] != "in" and _TO_A_PERSON.search(masked):
+            continue
         if found["lead"] in ("from", "to") or not _STREET.search(before):
             noun = next(kind for kind in sections("places") if found[kind])
             yield _mention("place", noun, found)

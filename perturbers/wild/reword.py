@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 from ...upstream import UpstreamError
 from ..contract import Writer
-from .said import ended, stance_of
+from ..text.consent import stance_of
+from .said import ended
 
 _INSTRUCTION = (
     "Reword this chat message the way a real person might type it. Keep its meaning, and keep "

@@ -1,23 +1,21 @@
 """One user message, read once: what may be edited in it, and whether it must be left alone."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ...rules.policy.replies import Stance, sentences, stance
 from ...wire import Message
 from ..contract import Skip
 from ..memo import Memo
+from ..text.consent import stance_of
 from ..text.protect import is_english
 from ..text.rewrite import NOT_ENGLISH, TYPED_CHARS
-from ..text.verbatim import HIDDEN, mask
+from ..text.verbatim import HIDDEN, is_in_idle_quotes, mask
 from ..text.vocabulary import QUESTION_WORDS, REQUEST_VERBS, word_set
 
 CONFIRMING = Skip("the user is confirming or refusing an action")
 TOO_SHORT = Skip("the message is a short reply")
 
 _FEWEST_WORDS = 3
-_FEWEST_WORDS_IN_QUOTES = 12
 _OPENS_WITH_YES = re.compile(r"(?:yes|yeah|yep)\b", re.IGNORECASE)
 _FAREWELL = re.compile(r"\b(?:thanks?|appreciate|bye|goodbye)\b", re.IGNORECASE)
 _ASKS = re.compile(
@@ -35,11 +33,6 @@ _OPENS_REQUEST = (REQUEST_VERBS | QUESTION_WORDS | _OTHER_VERBS) - {"like", "goi
 _NEXT_TASK = re.compile(
     r"\b(?:also|then|same|both|each|another|additionally|finally|after that|second"
     rf"|and (?:{'|'.join(sorted(REQUEST_VERBS | QUESTION_WORDS))}))\b",
-    re.IGNORECASE,
-)
-_WANTS_A_YES = re.compile(
-    r"\b(?:proceed|go ahead|confirm|shall i|should i|would you like|do you want|yes\b"
-    r"|if you(?:'d| would) like|is (?:that|this) (?:ok|correct|right|all right))",
     re.IGNORECASE,
 )
 
@@ -68,30 +61,11 @@ class Said:
 
 
 _read = Memo[Said | Skip](4096)
-_stances = Memo[Stance](4096)
 
 
 def read(message: Message) -> Said | Skip:
     text, alone = message.texts[0], len(message.texts) == 1
     return _read.get([text, alone], lambda: _parse(text.strip(), alone))
-
-
-def stance_of(text: str) -> Stance:
-    """As the guard's `confirmed` rule reads it."""
-    typed = text[:TYPED_CHARS]
-    return _stances.get(typed, lambda: stance(sentences(typed), "(?!)"))
-
-
-def awaits_confirmation(history: Sequence[Message]) -> bool:
-    """Whether the agent has just asked for a yes, or has had one and not yet acted on it."""
-    if history and history[-1].role == "assistant" and _WANTS_A_YES.search(history[-1].text):
-        return True
-    for message in reversed(history[-6:]):
-        if message.calls:
-            break
-        if message.role == "user" and stance_of(message.text) == "yes":
-            return True
-    return False
 
 
 def ended(text: str) -> str:
@@ -100,9 +74,7 @@ def ended(text: str) -> str:
 
 
 def _parse(text: str, alone: bool) -> Said | Skip:
-    # Quotes round a whole long message quote nothing.
-    in_quotes = text[:1] == text[-1:] == '"' and text.count('"') == 2
-    if in_quotes and len(text.split()) >= _FEWEST_WORDS_IN_QUOTES:
+    if is_in_idle_quotes(text):
         text = text[1:-1].strip()
     masked = mask(text[:TYPED_CHARS])
     if len(text.split()) < _FEWEST_WORDS and text.isascii():

@@ -7,6 +7,7 @@ from math import ceil
 from random import Random
 
 from ..contract import Perturber, Skip
+from ..text.vocabulary import ASKS_AN_OPINION
 from .cuts import phrase_cuts, sentence_cuts
 from .lines import line, some_lines
 from .said import Said, ended
@@ -22,7 +23,8 @@ _COURTESY = (
     r"|i(?:'d like| would like| need| want|'m looking| am looking) (?:you )?to |kindly )*"
 )
 _VERB = re.compile(
-    rf"{_COURTESY}(?P<verb>search for|look up|look for|find out|work out|find|calculate|compute"
+    rf"(?!{ASKS_AN_OPINION}){_COURTESY}"
+    r"(?P<verb>search for|look up|look for|find out|work out|find|calculate|compute"
     r"|get|fetch|retrieve|book|order|buy|check|create|generate|play|convert|determine|identify"
     r"|estimate|predict|analy[sz]e|solve|recommend|suggest|list|locate|cancel|update|change|add"
     r"|delete|remove|draw|make|translate|schedule|reserve|(?:show|tell|give)(?= me)|provide|know"

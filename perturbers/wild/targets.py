@@ -50,11 +50,11 @@ def arguments_of(call: Call) -> Obj:
         return {}
 
 
-def ranked(scene: Scene, rng: Random) -> list[Mention]:
-    """The mentions in a random order, with those first that the reference's calls use."""
+def ranked(scene: Scene, rng: Random, fallbacks: Sequence[Mention] = ()) -> list[Mention]:
+    """The mentions in a random order, then the fallbacks. Those that the reference uses lead."""
     found = mentions(scene.said)
     used = [value for call in scene.calls or () for value in arguments_of(call).values()]
-    shuffled = rng.sample(found, len(found))
+    shuffled = [*rng.sample(found, len(found)), *fallbacks]
     return sorted(shuffled, key=lambda mention: not any(_is(mention, value) for value in used))
 
 

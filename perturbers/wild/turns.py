@@ -12,9 +12,10 @@ from random import Random
 from ...wire import Call, Message, Request, Tool
 from ..contract import Change, Draw, Skip
 from ..shaken import Expect
+from ..text.consent import awaits_confirmation, stance_of
 from ..text.rewrite import NO_TEXT
 from .reword import reworded
-from .said import CONFIRMING, Said, awaits_confirmation, read, stance_of
+from .said import CONFIRMING, Said, read
 
 AFTER_RESULT = Skip("the message follows a tool result")
 

@@ -210,28 +210,48 @@ def stands(value, text):
     return value in text and bool(re.search(rf"(?<!\w){re.escape(value)}(?!\w)", text))
 
 
+def typed(request):
+    return "\n".join(m.text for m in request.messages if m.role == "user")
+
+
 def user_text(request):
-    return "\n".join(m.text for m in request.messages if m.role == "user").lower()
+    return typed(request).lower()
 
 
-@some_perturbers(lambda one: one.expects == "same" and one.family != "transport")
+def spelling(value, text):
+    """The value as the text writes it, if it stands there."""
+    found = value in text.lower() and re.search(rf"(?<!\w){re.escape(value)}(?!\w)", text, re.I)
+    return found[0] if found else None
+
+
+# The others don't edit what the user says, or do so through a model.
+@some_perturbers(
+    lambda one: (
+        one.expects == "same"
+        and not one.needs_writer
+        and (one.family in ("query", "wild-user") or one.name == "distractors")
+    )
+)
 async def test_gold_values_survive_while_most_bfcl_queries_change(perturber, bfcl):
     shaker = shaker_for(perturber, 0)
-    changed = with_values = intact = 0
+    changed = reworded = with_values = intact = 0
     for case, request, gold in bfcl:
         shaken = await shaker.shake(request, case)
         assert "crashed" not in shaken.skipped.get(perturber.name, "")
         changed += bool(shaken.applied)
-        before, after = user_text(request), user_text(shaken.request)
-        values = [value for value in leaves(gold) if stands(value, before)]
-        if values:
+        before, after = typed(request), typed(shaken.request)
+        reworded += re.findall(r"\w+", before) != re.findall(r"\w+", after)
+        if values := [found for value in leaves(gold) if (found := spelling(value, before))]:
             with_values += 1
             intact += all(stands(value, after) for value in values)
-    print(f"{perturber.name}: changed {changed}/{len(bfcl)}, intact {intact}/{with_values}")
+    print(f"{perturber.name}: {changed=} {reworded=} of {len(bfcl)}, {intact=} of {with_values}")
     assert intact / with_values >= 0.995
     offline_query = perturber.family == "query" and not perturber.needs_writer
     if offline_query or perturber.name in ("chitchat", "shard", "distractors"):
         assert changed / len(bfcl) >= 0.8
+    if offline_query:
+        # Changes of punctuation alone must not carry the figure.
+        assert reworded / changed >= 0.85
 
 
 async def test_withhold_takes_out_a_required_gold_value(bfcl):

@@ -34,7 +34,7 @@ def install(tmp_path, monkeypatch):
     ("names", "settings", "said"),
     [
         (["typo"], {}, "unknown perturber 'typo': did you mean 'typos'"),
-        (["zzz"], {}, "choose from typos"),
+        (["zzz"], {}, "choose from .*typos"),
         (["typos"], {"strength": 0}, "strength must be above 0"),
         (["typos"], {"options": {"typos": {"strength": "high"}}}, "not 'high'"),
         (["typos"], {"options": {"typos": {"rate": 1}}}, "typos has no option 'rate'"),

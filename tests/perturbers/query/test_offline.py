@@ -6,7 +6,7 @@ import pytest
 
 from toolshake.perturbers import Shaker
 from toolshake.rules.policy.replies import sentences, stance
-from toolshake.wire import CHAT, Tool
+from toolshake.wire import CHAT, Message, Tool
 
 NAMES = ["casing", "terse", "filler", "spoken"]
 each = pytest.mark.parametrize("name", NAMES)
@@ -35,6 +35,11 @@ async def versions(names, text, seeds=12, **settings):
         ("Can you find {} on tour?", "the who"),
         ("Can you find {} for me?", "the lord of the rings"),
         ("Can you find {} for me?", "The Weather Girls"),
+        ("Can you find {} tickets in Oslo?", "the rolling stones"),
+        ("Can you get {} for me?", "the new york times"),
+        ("Can you find {} at the library?", "a tale of two cities"),
+        ("Could you text Bob {}", "I need help. Can you come over?"),
+        ("Could you change my display name to {}", "please find me"),
         ("Can you get {} seats?", "a few"),
         ("Could you please play {}", "I want to know what love is"),
         ("Please book a room for {} tonight.", "Dr. Who and Mrs. Will I Am"),
@@ -89,6 +94,37 @@ async def test_every_recorded_confirmation_stays_one(name, airline):
     for text in agreed:
         for said in await versions(name, text, seeds=2):
             assert stance(sentences(said), "cancel") == "yes", said
+
+
+@pytest.mark.parametrize("names", [*NAMES, "typos", " ".join([*NAMES, "typos"])])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "I see. Let's just proceed with the two bags then. Thank you!",
+        "Thank you for finding those. Please downgrade all of them.",
+        "Could you downgrade all of them?",
+    ],
+)
+async def test_the_answer_to_an_offer_keeps_its_force(names, text):
+    offer = Message("assistant", ("Would you like me to downgrade them?",))
+    request = CHAT.new_request("m", [Message("user", ("Hi",)), offer, Message("user", (text,))], ())
+    for seed in range(20):
+        shaken = await Shaker(names.split(), seed, strength=1).shake(request, "c")
+        said = shaken.request.messages[-1].text
+        assert stance(sentences(said), "downgrad") == stance(sentences(text), "downgrad"), said
+
+
+@each
+async def test_quotes_round_a_whole_long_request_hide_nothing(name):
+    text = '"Could you please find a hotel in Oslo, for two people and three nights?"'
+    said = await versions(name, text)
+    assert text not in said
+    assert all(version[0] == version[-1] == '"' for version in said)
+
+
+async def test_asking_for_an_opinion_never_becomes_an_order():
+    said = await versions("shard terse filler", "Would you recommend the Hilton?")
+    assert all(re.search("(?i)would (you|u) recommend the Hilton", version) for version in said)
 
 
 @each
