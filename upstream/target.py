@@ -61,7 +61,7 @@ class Target:
     def scrub(self, text: str) -> str:
         """Text from the upstream, with this request's credentials taken out."""
         for secret in sorted(self._secrets(), key=len, reverse=True):
-            if len(secret) >= 6:
+            if len(secret) >= 6 and secret.lower() != "bearer":
                 text = text.replace(secret, "[key]")
         return _KEY_SHAPE.sub("[key]", text)
 
@@ -71,4 +71,6 @@ class Target:
         raw = [pair.partition("=")[::2] for pair in query.split("&")]
         for name, value in (*self.headers, *parse_qsl(query), *raw):
             if _SECRET_NAME.search(name):
-                yield value.rpartition(" ")[2]
+                # A header may hold a scheme before its key, or several cookies.
+                for part in re.split(r"[;, ]+", value):
+                    yield from (part, part.partition("=")[2])
