@@ -13,7 +13,7 @@ _PANELS = (
     ("calls", "Tool calls", "accent", "made by the model, retries included"),
     ("findings", "Findings", "warn", "raised by the rules"),
     ("blocked", "Blocked", "bad", "withheld from the agent"),
-    ("recovered", "Recovered", "good", "put right by a retry"),
+    ("recovered", "Recovered", "good", "a retry passed the rules"),
     ("unchecked", "Unchecked", "quiet", "missed a check"),
     ("failed", "Failed", "bad", "ended in an error"),
 )

@@ -76,7 +76,7 @@ class Metrics:
         self._findings = counter("findings", "Objections of rules.", "rule", "tool", "action")
         self._repairs = counter("repairs", "Exchanges that ended in a repaired call.")
         self._retries = counter("retries", "Exchanges in which the model was asked again.")
-        self._recoveries = counter("recoveries", "Retried exchanges that ended well.")
+        self._recoveries = counter("recoveries", "Retries that passed the rules.")
         self._blocks = counter("blocks", "Exchanges that the guard blocked.")
         self._unchecked = counter("unchecked", "Exchanges that missed a check.")
         self._why_unchecked = counter("unchecked_reasons", "Why checks were missed.", "reason")
