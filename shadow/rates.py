@@ -1,7 +1,9 @@
 """A share of observations, with an interval clustered by conversation."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from math import fsum
 
 from ..wire import Obj
 from .stats import Cluster, Interval, clustered_mean
@@ -44,11 +46,11 @@ def rate_of(observations: Iterable[tuple[str, bool]]) -> Rate:
 
 
 def clusters(values: Iterable[tuple[str, float]]) -> list[Cluster]:
-    groups: dict[str, Cluster] = {}
+    """Summed exactly, so that no figure depends on the order in which samples arrived."""
+    groups: defaultdict[str, list[float]] = defaultdict(list)
     for conversation, value in values:
-        total, size = groups.get(conversation, (0.0, 0))
-        groups[conversation] = total + value, size + 1
-    return list(groups.values())
+        groups[conversation].append(value)
+    return [(fsum(group), len(group)) for group in groups.values()]
 
 
 def listed(interval: Interval | None) -> list[float] | None:

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from toolshake.shadow.rates import clusters
 from toolshake.shadow.stats import clustered_mean, wilson
 
 CALIBRATION = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "calibration.py"))
@@ -80,3 +81,8 @@ def test_whole_reports_seldom_claim_what_is_not_there():
     desk = CALIBRATION["Desk"](-1.5, perturbers=3, tools=2)
     claimed, uncorrected, _ = CALIBRATION["simulate_reports"](desk, 20, 1000)
     assert claimed <= 0.07 < uncorrected
+
+
+@given(st.permutations([("ab"[n % 2], 1 / n) for n in range(1, 14)]))
+def test_the_order_of_samples_changes_no_digit(observations):
+    assert clustered_mean(clusters(observations)) == clustered_mean(clusters(sorted(observations)))
