@@ -2,13 +2,14 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from itertools import islice
 
 from ..wire import Call, Decision, Obj, Tool
 from .arguments import Effort, differences, read_arguments
+from .pairing import seat
 from .sample import ErrorClass
 
 MAX_PARAMETERS = 20
@@ -87,32 +88,18 @@ def _unmatched(ours: list[Obj], theirs: list[Obj], schema: object, effort: Effor
             yield from paths(at, at)
         return
     partners = {at: at for at in everyone if at not in differing}
+    # Near-equal text isn't transitive, so a first choice of partner may have to be undone.
     alone = [
         left
         for left in differing
-        if not _seat(left, everyone, partners, lambda a, b: searching() and not paths(a, b), set())
+        if not seat(
+            left, lambda _: everyone, partners, lambda a, b: searching() and not paths(a, b)
+        )
     ]
     free = [right for right in everyone if right not in partners]
     for left in alone:
         sizes = [len(paths(left, right)) if searching() else 0 for right in free]
         yield from paths(left, free.pop(sizes.index(min(sizes))))
-
-
-def _seat(
-    left: int,
-    rights: Sequence[int],
-    partners: dict[int, int],
-    agree: Callable[[int, int], bool],
-    tried: set[int],
-) -> bool:
-    """Find `left` a partner, moving others if need be, since near-equal text isn't transitive."""
-    for right in sorted(rights, key=partners.__contains__):
-        if right not in tried and agree(left, right):
-            tried.add(right)
-            if right not in partners or _seat(partners[right], rights, partners, agree, tried):
-                partners[right] = left
-                return True
-    return False
 
 
 def _sort_key(arguments: Obj) -> str:

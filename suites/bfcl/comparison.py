@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ...shadow.compare import compare
+from ...shadow.pairing import seat
 from ...wire import Call, Decision, Obj, Tool, WireError
 from ...wire.jsonio import as_list, as_obj
 from .cases import Case, Gold, is_choices
@@ -82,14 +83,4 @@ def _agree(reference: Obj, given: Obj, schema: Obj) -> bool:
 def _can_pair(fitting: Sequence[Sequence[int]]) -> bool:
     """Whether each gold entry can have a call of its own, among those that fit it."""
     holders: dict[int, int] = {}
-
-    def claim(entry: int, tried: set[int]) -> bool:
-        for call in sorted(fitting[entry], key=holders.__contains__):
-            if call not in tried:
-                tried.add(call)
-                if call not in holders or claim(holders[call], tried):
-                    holders[call] = entry
-                    return True
-        return False
-
-    return all(claim(entry, set()) for entry in range(len(fitting)))
+    return all(seat(entry, fitting.__getitem__, holders) for entry in range(len(fitting)))

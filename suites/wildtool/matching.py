@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+from ...shadow.pairing import seat
 from ...wire import Call, Decision, Obj, WireError
 from .arguments import check
 from .session import ASK, Session, Task
@@ -84,19 +85,9 @@ def _fits(session: Session, task: Task, at: int, call: Call, given: Obj) -> bool
 
 def _pair(options: Sequence[Sequence[int]], owners: dict[int, int]) -> dict[int, int]:
     """Grow a map from nodes to calls into a largest one, by augmenting paths."""
-
-    def place(call: int, tried: set[int]) -> bool:
-        for node in sorted(options[call], key=owners.__contains__):
-            if node not in tried:
-                tried.add(node)
-                if node not in owners or place(owners[node], tried):
-                    owners[node] = call
-                    return True
-        return False
-
     for call in range(len(options)):
         if call not in owners.values():
-            place(call, set())
+            seat(call, options.__getitem__, owners)
     return owners
 
 
