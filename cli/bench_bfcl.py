@@ -23,7 +23,7 @@ def bfcl(
     ] = "",
 ) -> None:
     """Accuracy on BFCL: as published, rephrased and with related tools added."""
-    from ..proxy.settings import split_names
+    from ..shadow.settings import split_names
     from ..suites.bench.suite import sample
     from ..suites.bfcl.cases import choose_categories, load
     from ..suites.bfcl.published import load_published

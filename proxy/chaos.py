@@ -9,12 +9,13 @@ from functools import lru_cache
 from ..perturbers import Shaken, Shaker
 from ..perturbers.catalogue import find
 from ..perturbers.contract import Writer
+from ..shadow.settings import split_names
 from ..store.record import Sink
 from ..wire import Request
 from .agent import Agent
 from .failure import Refusal
 from .recent import Recent
-from .settings import Settings, split_names
+from .settings import Settings
 
 
 @dataclass(frozen=True, slots=True)

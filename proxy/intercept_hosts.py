@@ -15,10 +15,11 @@ from urllib.parse import urlsplit
 from pydantic import Field, model_validator
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from ..shadow.settings import split_names
 from ..upstream import Endpoint, Router
 from ..wire.jsonio import Obj, as_list
 from .admin import PREFIX, refuse
-from .settings import Names, Settings, split_names
+from .settings import Names, Settings
 
 TICKET_HEADER = b"x-toolshake-ticket"
 

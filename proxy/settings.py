@@ -15,19 +15,11 @@ from pydantic import (
 
 from ..perturbers.profiles import ChaosSettings
 from ..rules import GuardSettings
-from ..shadow.settings import ShadowSettings
+from ..shadow.settings import ShadowSettings, split_names
 from ..store.settings import RecordSettings
 from ..upstream import Endpoint, Router
 from ..wire.jsonio import Obj, as_list, as_obj
 from ..wire.routes import SIDE_ROUTE_NAMES
-
-
-def split_names(value: Any) -> Any:
-    return (
-        [name.strip() for name in value.split(",") if name.strip()]
-        if isinstance(value, str)
-        else value
-    )
 
 
 def _lower(value: Any) -> Any:

@@ -1,11 +1,11 @@
 """The shadow keys of toolshake.yaml."""
 
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 
-def _names(value: object) -> object:
+def split_names(value: Any) -> Any:
     """A flag or a variable gives the names as one string."""
     if isinstance(value, str):
         return [name.strip() for name in value.split(",") if name.strip()]
@@ -28,7 +28,7 @@ class ShadowSettings(BaseModel):
     shadow: Annotated[float, _Number] = Field(
         default=0.0, ge=0, le=1, description="The share of conversations to shadow."
     )
-    shadow_with: Annotated[tuple[str, ...], BeforeValidator(_names)] = Field(
+    shadow_with: Annotated[tuple[str, ...], BeforeValidator(split_names)] = Field(
         default=("typos", "distractors"), description="The perturbers that each make a variant."
     )
     shadow_repeats: Annotated[int, _Number] = Field(
