@@ -44,6 +44,11 @@ class Request(ABC):
         return as_list(self.body.get(self.history_key))
 
     @cached_property
+    def size(self) -> int:
+        """The body's length in bytes. Whoever parsed it may set this, which spares encoding it."""
+        return len(self.encode())
+
+    @cached_property
     def messages(self) -> tuple[Message, ...]:
         prompt = texts_of(self.body.get(self.system_key)) if self.system_key else ()
         system = [Message("system", prompt, position=-1)] if any(prompt) else []
