@@ -8,8 +8,10 @@ from ..rules.rule import names_tool
 from ..shadow.consensus import vote
 from ..store.record import Consensus, Exchange
 from ..upstream import Target, UpstreamError
-from ..wire import Reply, Request, Usage
+from ..wire import Reply, Request, Usage, WireError
+from ..wire.reader import lacks_ending
 from .judge import Judge, Ruling
+from .relay import read_in_steps
 from .services import Services
 
 RULE = "consensus"
@@ -85,10 +87,10 @@ class Poll:
                 data = await response.read_decoded(self._services.settings.max_body_bytes)
             finally:
                 response.close()
-        except UpstreamError:
+            reply = await read_in_steps(request.api, data)
+        except (UpstreamError, WireError):
             return None
-        reply = request.api.read(data)
-        if not response.ok or reply.error or reply.unread:
+        if not response.ok or reply.error or reply.unread or lacks_ending(reply):
             return None
         return Ballot(reply, await self._judge.weigh(reply), data)
 

@@ -15,15 +15,15 @@ from ..perturbers import Shaken
 from ..store.record import Exchange
 from ..upstream import Response, Target, UpstreamError
 from ..wire import Api, WireError
-from ..wire.codings import TooLargeError
-from ..wire.jsonio import loads
+from ..wire.codings import Decoder, TooLargeError
+from ..wire.jsonio import LimitError, loads, model_of
+from ..wire.limits import check_request
 from .agent import Agent, HungUp
 from .chaos import Trial
 from .failure import Refusal, answer_failure, answer_fault, no_upstream
 from .judge import Judge
 from .ladder import Ladder
-from .observe import log_findings, read_relayed
-from .relay import Copy, decode, relay
+from .observe import Relayed, log_findings
 from .services import Services
 
 log = structlog.get_logger()
@@ -66,7 +66,7 @@ class ExchangeHandler:
         self._unparsed: bytes | None = None
         self._shaken: Shaken | None = None
         self._judge: Judge | None = None
-        self._relayed: tuple[Response, Copy] | None = None
+        self._relayed: Relayed | None = None
         self._target: Target | None = None
 
     async def handle(self) -> None:
@@ -139,21 +139,22 @@ class ExchangeHandler:
                 await services.commit()
             await ending.send(self._agent)
         else:
-            copy = Copy(response.header("content-encoding"), self._settings.max_body_bytes)
-            self._relayed = response, copy
-            await relay(response, self._agent, copy)
+            self._relayed = Relayed(self._api, response, self._settings.max_body_bytes)
+            await self._relayed.send(self._agent)
 
     def _parse(self) -> None:
         """Put off for as long as can be, so that plain observing adds nothing before the reply."""
-        record, body, self._unparsed = self._record, self._unparsed, None
-        if body is None:
+        record, data, self._unparsed = self._record, self._unparsed, None
+        if data is None:
             return
         try:
-            data = decode(
-                body, self._agent.header("content-encoding"), self._settings.max_body_bytes
-            )
+            if coding := self._agent.header("content-encoding"):
+                data = Decoder(coding, self._settings.max_body_bytes).feed(data)
             request = self._api.request(loads(data))
+            request.size = len(data)
+            check_request(request)
         except WireError as error:
+            record.model = model_of(data)
             self._cannot_check(error)
             return
         record.request, record.model, record.streamed = request, request.model, request.stream
@@ -161,9 +162,12 @@ class ExchangeHandler:
 
     def _cannot_check(self, error: WireError) -> None:
         self._record.note_unchecked(f"request: {str(error).partition(':')[0]}")
-        if self._enforcing:
+        # Without its model, a sound request and its key might go to the wrong upstream.
+        lost = isinstance(error, LimitError) and not self._record.model
+        if self._enforcing or (lost and self._services.router.needs_model):
             status = 413 if isinstance(error, TooLargeError) else 400
-            message = f"the request is refused, as it can't be checked: {error}"
+            step = "checked" if self._enforcing else "routed by its model"
+            message = f"the request is refused, as it can't be {step}: {error}"
             raise Refusal(status, message, "toolshake_unreadable_request")
 
     async def _shake(self) -> None:
@@ -187,7 +191,7 @@ class ExchangeHandler:
         record.status, record.error = status, cause or record.error
         try:
             self._parse()
-            reply = read_relayed(self._api, *self._relayed, record) if self._relayed else None
+            reply = await self._relayed.reply(record) if self._relayed else None
             if reply and self._shaken:
                 self._judge = Judge(services, self._shaken, record)
                 await self._judge.judge(reply)

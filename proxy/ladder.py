@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import deque
 from collections.abc import Coroutine
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
@@ -13,12 +14,14 @@ from ..wire.api import is_stream
 from ..wire.codings import Decoder
 from ..wire.gate import Gate, StreamGate, WholeGate
 from ..wire.jsonio import loads
+from ..wire.reader import BLANK, STEP_BYTES, lacks_ending, stops_short
 from ..wire.sse import KEEP_ALIVE
 from . import feedback
 from .agent import Agent, RawHeaders, end_to_end
 from .consensus import Ballot, Poll
 from .failure import Refusal
 from .judge import BROKE_OFF, Judge, Ruling
+from .relay import NO_ENDING, cut_short, is_framed
 from .services import Services
 
 T = TypeVar("T")
@@ -48,18 +51,32 @@ class _Body:
     def __init__(self, response: Response, limit_bytes: int) -> None:
         self.response = response
         self._decoder = Decoder(response.header("content-encoding"), limit_bytes)
-        self._start = b""
+        self._steps: deque[bytes] = deque()
+        self._start = self._end = b""
 
     async def is_stream(self) -> bool:
-        while not self._start.strip(b"\xef\xbb\xbf \t\r\n") and not self.response.ended:
-            self._start += self._decoder.feed(await self.response.read())
+        while not self._start and not self.response.ended:
+            await self._fill()
         return is_stream(self._start)
 
     async def read(self) -> bytes:
-        chunk, self._start = self._start, b""
-        while not chunk and not self.response.ended:
-            chunk = self._decoder.feed(await self.response.read())
-        return chunk
+        if len(self._steps) > 1:
+            await asyncio.sleep(0)  # a few compressed bytes can hold a long reply
+        while not self._steps and not self.response.ended:
+            await self._fill()
+        return self._steps.popleft() if self._steps else b""
+
+    def was_cut(self, reply: Reply) -> bool:
+        """Where HTTP or the compression doesn't mark the body's end, its content has to."""
+        marked = is_framed(self.response) and self._decoder.whole
+        return not marked and stops_short(reply, self._start, self._end)
+
+    async def _fill(self) -> None:
+        data = self._decoder.feed(await self.response.read())
+        self._start = self._start or data.lstrip(BLANK)[:16]
+        self._end = data[-1:] or self._end
+        for at in range(0, len(data), STEP_BYTES):
+            self._steps.append(data[at : at + STEP_BYTES])
 
 
 class Ladder:
@@ -99,6 +116,9 @@ class Ladder:
         except WireError as error:
             self._record.note_unchecked(f"reply: {error}")
             return self._refuse(gate, _unreadable(str(error)))
+        except UpstreamError:
+            self._record.note_unchecked(BROKE_OFF)
+            raise
         finally:
             response.close()
 
@@ -113,7 +133,10 @@ class Ladder:
             raise
         body.response.linger()
         body.response.close()
-        return await self._finish(gate)
+        reply = await self._finish(gate)
+        if not gate.ended and body.was_cut(reply):
+            raise cut_short(body.response)
+        return reply
 
     async def _finish(self, gate: Gate) -> Reply:
         rest, reply = gate.finish()
@@ -178,6 +201,8 @@ class Ladder:
             return Ending(response.status, headers, gate.drop_calls())
         if reply.unread and self._settings.mode == "enforce":
             return self._refuse(gate, _unreadable(reply.unread))
+        if lacks_ending(reply):
+            self._record.error = NO_ENDING
         # A text reply holds nothing to withhold, whatever was wrong with it.
         if ruling.passes or not ruling.calls:
             self._deliver(replace(reply.decision, calls=ruling.calls[: len(reply.decision.calls)]))

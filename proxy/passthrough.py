@@ -1,13 +1,12 @@
 """Routes that ask for no decision that we can read. They pass as they are."""
 
 import asyncio
-from contextlib import suppress
 
 from aiohttp import ClientWebSocketResponse, WSMsgType
 
 from ..upstream import Target, UpstreamError
-from ..wire import APIS, CHAT, WireError
-from ..wire.jsonio import as_obj, as_text, loads
+from ..wire import APIS, CHAT
+from ..wire.jsonio import as_text, model_of
 from ..wire.routes import family_of, side_route
 from .agent import Agent, HungUp
 from .exchange import new_record
@@ -63,8 +62,7 @@ class Passthrough:
         limit = services.settings.max_body_bytes if by_model else _BUFFERED_BYTES
         body = await self._agent.read_body(limit)
         if by_model and isinstance(body, bytes):
-            with suppress(WireError):
-                model = as_text(as_obj(loads(body)).get("model"))
+            model = model_of(body)
         response = await services.client.open(self._agent.method, self._target(model), body or None)
         try:
             await relay(response, self._agent)

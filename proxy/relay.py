@@ -1,8 +1,14 @@
 """Passing an upstream's answer to the agent: byte for byte, each chunk as it arrives."""
 
-from ..upstream import Response
+import asyncio
+
+from ..upstream import Response, UpstreamError
+from ..wire import Api, Reply
 from ..wire.codings import Decoder, TooLargeError
+from ..wire.reader import STEP_BYTES, Reader
 from .agent import Agent, end_to_end
+
+NO_ENDING = "the upstream's stream ended without its final event"
 
 
 class Copy:
@@ -19,22 +25,48 @@ class Copy:
             if len(self._data) > self._limit:
                 self._data = None
 
-    def decoded(self) -> bytes:
-        """Raises `WireError`."""
+    def decoded(self) -> tuple[bytes, bool]:
+        """The body, and whether its compression came to an end. Raises `WireError`."""
         if self._data is None:
             raise TooLargeError(self._limit)
-        return decode(bytes(self._data), self._encoding, self._limit)
+        if not self._encoding:
+            return bytes(self._data), True
+        decoder = Decoder(self._encoding, self._limit)
+        return decoder.feed(bytes(self._data)), decoder.whole
 
 
-def decode(data: bytes, encoding: str, limit_bytes: int) -> bytes:
-    return Decoder(encoding, limit_bytes).feed(data) if encoding else data
+def is_framed(response: Response) -> bool:
+    """Whether HTTP marks the body's end. If not, a connection that drops looks like that end."""
+    length, coding = response.header("content-length"), response.header("transfer-encoding")
+    return bool(length) or "chunked" in coding.lower() or response.status == 204
 
 
-async def relay(response: Response, agent: Agent, copy: Copy | None = None) -> None:
-    """Raises `UpstreamError` if the body breaks off, and leaves the agent's reply unfinished."""
+def cut_short(response: Response) -> UpstreamError:
+    return UpstreamError(f"the upstream {response.target.endpoint} stopped before its reply ended")
+
+
+async def read_in_steps(api: Api, data: bytes) -> Reply:
+    """Other requests get their turn while a long stream is read. Raises `LimitError`."""
+    reader = Reader(api)
+    for at in range(0, len(data), STEP_BYTES):
+        if at:
+            await asyncio.sleep(0)
+        reader.feed(data[at : at + STEP_BYTES])
+    return reader.finish()
+
+
+async def relay(
+    response: Response, agent: Agent, copy: Copy | None = None, *, end: bool = True
+) -> None:
+    """Raises `UpstreamError` if the body breaks off, and leaves the agent's reply unfinished.
+
+    Without `end` it stays unfinished in any case, for the caller to end.
+    """
     await agent.start(response.status, end_to_end(response.raw_headers))
-    while not agent.ended:
+    last = False
+    while not last:
         chunk = await response.read()
         if copy is not None:
             copy.add(chunk)
-        await agent.write(chunk, last=not chunk or response.ended)
+        last = not chunk or response.ended
+        await agent.write(chunk, last=last and end)

@@ -5,7 +5,8 @@ attempt of one exchange, and the agent sees a single reply:
 
     feed* -> finish -> (retry -> feed* -> finish)* -> release | block | drop_calls | fail
 
-No byte of a call is returned before `release`. Usage is summed over the attempts.
+No byte of a call is returned before `release`. Usage is summed over the attempts. `feed` and
+`finish` raise `LimitError` for a reply that is too much to hold.
 """
 
 from abc import ABC, abstractmethod
@@ -13,8 +14,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from .jsonio import Obj, as_obj, digest, dumps
+from .limits import BoundedParser, check_calls
+from .reader import Reader
 from .request import Request
-from .sse import Event, Parser
+from .sse import Event
 from .view import Call, Decision, Reply
 
 
@@ -79,15 +82,17 @@ class WholeGate(Gate):
     def __init__(self, request: Request) -> None:
         super().__init__(request)
         self._chunks: list[bytes] = []
+        self._reader = Reader(self.api)
         self._data = b""
 
     def feed(self, chunk: bytes) -> bytes:
         self._chunks.append(chunk)
+        self._reader.feed(chunk)
         return b""
 
     def finish(self) -> tuple[bytes, Reply]:
         self._data, self._chunks = b"".join(self._chunks), []
-        self._reply = self.api.read(self._data)
+        self._reply, self._reader = self._reader.finish(), Reader(self.api)
         return b"", self._reply
 
     def release(self, calls: Sequence[Call]) -> bytes:
@@ -115,8 +120,8 @@ class StreamGate(Gate):
 
     def __init__(self, request: Request) -> None:
         super().__init__(request)
-        self._parser = Parser()
         self._assembler = self.api.assembler()
+        self._parser = BoundedParser(self._assembler)
         self._unreadable: list[bytes] = []
 
     def feed(self, chunk: bytes) -> bytes:
@@ -125,12 +130,13 @@ class StreamGate(Gate):
     def finish(self) -> tuple[bytes, Reply]:
         rest = b"".join(map(self._take, self._parser.close()))
         self._reply = self._assembler.reply()
+        check_calls(self._reply.calls)
         return rest, self._reply
 
     def retry(self) -> None:
         super().retry()
-        self._parser = Parser()
         self._assembler = self.api.assembler()
+        self._parser = BoundedParser(self._assembler)
         self._unreadable = []
 
     def release(self, calls: Sequence[Call]) -> bytes:

@@ -1,12 +1,23 @@
-"""JSON in and out, without losing big integers or lone surrogates."""
+"""JSON in and out, within limits, and without losing big integers or lone surrogates."""
 
+import gc
 import hashlib
 import json
+from contextlib import suppress
 from typing import Any, NoReturn, TypeAlias, cast
 
 import msgspec
 
 Obj: TypeAlias = dict[str, Any]
+
+# What reads parsed JSON recurses within Python's 1,000 frames. Checking a schema takes up to 8 a
+# level, and checking arguments against one that refers to itself up to 12.
+MAX_DEPTH = 100
+MAX_ARGUMENT_DEPTH = 64
+MAX_VALUES = 2_000_000  # parsed, the 3 bytes of `{},` take 72
+NOT_JSON = "not JSON"
+
+_STEP_BYTES = 2**16
 
 _decode = msgspec.json.Decoder().decode
 _encode = msgspec.json.Encoder().encode
@@ -17,28 +28,92 @@ class WireError(ValueError):
     """Bytes or JSON that are not what the API calls for. The message names the cause."""
 
 
+class LimitError(WireError):
+    """Something is past a limit. The message names the limit and its value."""
+
+
 def loads(data: bytes | str) -> Any:
     """Parse a body as leniently as the SDKs do."""
+    size = len(data)
+    if size > MAX_VALUES:
+        check_values(data)
     try:
         try:
-            return _decode(data)
+            value = _decode(data)
         except ValueError:
             # msgspec refuses lone surrogates, NaN and a BOM, which real traffic has.
-            return json.loads(data)
+            value = json.loads(data)
     except RecursionError:
-        raise WireError("JSON nested too deeply") from None
+        raise _too_deep(MAX_DEPTH) from None
     except ValueError as error:
-        raise WireError(f"not JSON: {error}") from None
+        raise WireError(f"{NOT_JSON}: {error}") from None
+    if size > 2 * MAX_DEPTH:
+        check_depth(value, MAX_DEPTH)
+    return value
 
 
 def loads_strict(text: str) -> Any:
     """Parse JSON that every parser reads alike: no NaN, no infinity and no repeated key."""
+    check_values(text)
     try:
-        return _strict(text)
+        value = _strict(text)
     except RecursionError:
-        raise WireError("JSON nested too deeply") from None
+        raise _too_deep(MAX_ARGUMENT_DEPTH) from None
     except ValueError as error:
         raise WireError(str(error)) from None
+    if len(text) > 2 * MAX_ARGUMENT_DEPTH:
+        check_depth(value, MAX_ARGUMENT_DEPTH)
+    return value
+
+
+class _Routed(msgspec.Struct):
+    model: str = ""
+
+
+def model_of(data: bytes) -> str:
+    """A body's `model`, or an empty string. The rest is skipped, so no limit applies to it."""
+    try:
+        return msgspec.json.decode(data, type=_Routed).model
+    except (ValueError, RecursionError):
+        with suppress(WireError):
+            return as_text(as_obj(loads(data)).get("model"))
+    return ""
+
+
+def check_depth(value: Any, limit: int) -> None:
+    """Raises `LimitError` if parsed JSON has more than `limit` levels of objects and arrays."""
+    level = [value]
+    for _ in range(limit):
+        # The collector lists a whole level's children in C, ten times as fast as a loop would.
+        if not (level := gc.get_referents(*level)):
+            return
+    if any(isinstance(item, dict | list) for item in level):
+        raise _too_deep(limit)
+
+
+def check_values(data: bytes | str) -> None:
+    """Raises `LimitError` for JSON with too many values, before parsing spends memory on them."""
+    if len(data) <= MAX_VALUES:
+        return
+    if isinstance(data, bytes) and (encoding := json.detect_encoding(data)) != "utf-8":
+        data = data.decode(encoding, "replace")
+    if isinstance(data, str):
+        data = data.encode(errors="replace")
+    count, quoted, escape = 0, False, b""
+    for at in range(0, len(data), _STEP_BYTES):
+        piece = escape + data[at : at + _STEP_BYTES]
+        if b"\\" in piece:
+            piece = piece.replace(b"\\\\", b"").replace(b'\\"', b"")
+        escape = b"\\" if piece.endswith(b"\\") else b""
+        if quoted and b'"' not in piece:
+            continue
+        parts = piece.split(b'"')
+        bare = b"0".join(parts[quoted::2])
+        quoted ^= len(parts) % 2 == 0
+        # A value follows each comma, and each opening bracket that isn't closed at once.
+        count += sum(map(bare.count, b",[{")) - bare.count(b"[]") - bare.count(b"{}")
+        if count > MAX_VALUES:
+            raise LimitError(f"JSON with more values than the limit of {MAX_VALUES:,}")
 
 
 def dumps(value: Any, *, sort_keys: bool = False) -> bytes:
@@ -93,6 +168,10 @@ def arguments_text(value: object) -> str:
         return value
     # Unlike msgspec, json writes NaN as NaN, so the rules still get to refuse it.
     return "" if value is None else json.dumps(value, ensure_ascii=False)
+
+
+def _too_deep(limit: int) -> LimitError:
+    return LimitError(f"JSON nested too deeply for the limit of {limit} levels")
 
 
 def _refuse_constant(name: str) -> NoReturn:
