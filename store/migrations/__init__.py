@@ -1,4 +1,7 @@
-"""The numbered changes to the schema. Each must run on SQLite and on Postgres."""
+"""The numbered changes to the schema. Each must run on SQLite and on Postgres.
+
+A version uses nothing of the package, so that no later change alters what it does.
+"""
 
 import threading
 from pathlib import Path
@@ -6,7 +9,6 @@ from pathlib import Path
 from sqlalchemy import Connection
 
 from ..schema import VERSION_TABLE
-from ..trends import recount
 
 # Alembic keeps the running migration in a global.
 _running = threading.Lock()
@@ -18,9 +20,7 @@ def upgrade(connection: Connection) -> None:
     from alembic import command
     from alembic.config import Config
 
-    # Alembic loads each version by its path, so what one needs from the package is handed to it.
-    handed = {"connection": connection, "version_table": VERSION_TABLE, "recount": recount}
-    config = Config(attributes=handed)
+    config = Config(attributes={"connection": connection, "version_table": VERSION_TABLE})
     config.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
     with _running:
         command.upgrade(config, "head")
