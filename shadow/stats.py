@@ -32,16 +32,12 @@ def wilson(successes: int, n: int) -> Interval:
 
 @dataclass(frozen=True, slots=True)
 class Estimate:
-    """A mean with its 95% interval, and the two-sided p-value against a true mean of zero.
-
-    `effective_clusters` is the number of equal conversations that would carry as much weight.
-    """
+    """A mean with its 95% interval, and the two-sided p-value against a true mean of zero."""
 
     mean: float
     ci: Interval
     p_value: float
     clusters: int
-    effective_clusters: float
 
 
 def clustered_mean(clusters: Iterable[Cluster], *, lowest: float = -1.0) -> Estimate | None:
@@ -70,7 +66,7 @@ def clustered_mean(clusters: Iterable[Cluster], *, lowest: float = -1.0) -> Esti
     alike = max(means.values())
     unseen = squares / n / (1 + (count - alike) * min(count / 20, 1))
 
-    effective = n * n / squares
+    effective = n * n / squares  # as many equal conversations would carry as much weight
     # Unequal sizes do two things. The few long conversations that carry the skew are often missing
     # from a sample, so it is scaled up. And the score's tails get lighter than the normal's, so
     # the variance grows more slowly away from the estimate. Both are set by simulation.
@@ -94,7 +90,7 @@ def clustered_mean(clusters: Iterable[Cluster], *, lowest: float = -1.0) -> Esti
     limit = n * n / growth
     score = min((n * gap) ** 2 / variance, limit) if variance > 0 else limit if gap else 0.0
     ci = max(lowest, mean - reach(-1)), min(1.0, mean + reach(1))
-    return Estimate(mean, ci, erfc(sqrt(score / 2)), count, effective)
+    return Estimate(mean, ci, erfc(sqrt(score / 2)), count)
 
 
 def _root(a: float, b: float, c: float) -> float:

@@ -8,6 +8,7 @@ from random import Random
 from ...wire import Request
 from ..contract import Change, Draw, Perturber, Skip
 from ..text import Passage, Word, replace_words, rewrite_user_text
+from ..text.protect import spelling
 
 # At full strength. Nobody mistypes much more than one word in five.
 _SLIPS_PER_WORD = 0.2
@@ -22,7 +23,7 @@ def slips() -> dict[str, list[str]]:
 
 
 def _mistype(passage: Passage, rng: Random, strength: float) -> str:
-    words = [word for word in passage.words if _entry(word) in slips()]
+    words = [word for word in passage.words if spelling(word.text) in slips()]
     # Longer words go wrong more often.
     words.sort(key=lambda word: rng.random() ** (1 / len(word.text)), reverse=True)
     wanted = ceil(len(passage.text.split()) * _SLIPS_PER_WORD * strength)
@@ -30,13 +31,9 @@ def _mistype(passage: Passage, rng: Random, strength: float) -> str:
     for word in words:
         beside_one = any(1 in (word.start - other.end, other.start - word.end) for other in chosen)
         if len(chosen) < wanted and not beside_one:
-            slip = rng.choice(slips()[_entry(word)])
+            slip = rng.choice(slips()[spelling(word.text)])
             chosen[word] = slip.capitalize() if word.text[0].isupper() else slip
     return replace_words(passage.text, chosen)
-
-
-def _entry(word: Word) -> str:
-    return word.text.lower().replace("’", "'")
 
 
 def _apply(request: Request, draw: Draw) -> Change | Skip:

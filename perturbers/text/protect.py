@@ -40,7 +40,7 @@ def is_english(masked: str) -> bool:
     """Whether the user's own words are English. Names in other scripts don't count against it."""
     english = foreign = 0
     for word in _LETTERS.findall(masked):
-        plain = _plain(word)
+        plain = spelling(word)
         english += plain in vocabulary.ENGLISH
         foreign += word in vocabulary.FOREIGN or (word.islower() and not plain.isascii())
         # Scripts without letter case often have no spaces either, so go by length.
@@ -99,7 +99,8 @@ def _taken(masked: str, choices: Iterable[str]) -> list[tuple[int, int]]:
     return taken
 
 
-def _plain(word: str) -> str:
+def spelling(word: str) -> str:
+    """The form under which word lists hold it."""
     return word.lower().replace("’", "'")
 
 
@@ -134,7 +135,7 @@ def _frame(clause: list[Word], opens_sentence: bool) -> list[Word]:
     frame: list[Word] = []
     asked = False
     for word in clause:
-        plain = _plain(word.text)
+        plain = spelling(word.text)
         capital_fits = plain.partition("'")[0] == "i" or (opens_sentence and not frame)
         if plain not in vocabulary.FRAMING:
             break
@@ -145,12 +146,12 @@ def _frame(clause: list[Word], opens_sentence: bool) -> list[Word]:
             break
         frame.append(word)
         asked = asked or plain not in vocabulary.LINKS | vocabulary.DETERMINERS
-    if len(frame) != 1 or _plain(frame[0].text) in vocabulary.POLITENESS:
+    if len(frame) != 1 or spelling(frame[0].text) in vocabulary.POLITENESS:
         return frame if asked else []
     # One word makes no frame after a comma, where it may be an item of a list, nor before a
     # capital, where it may start a name: "Get Out", "Book Depository".
     following = clause[1].text if len(clause) > 1 else ""
     starts_name = following[:1].isupper() and not any(word.text.islower() for word in clause[2:4])
-    alone = not following and _plain(frame[0].text) not in vocabulary.LINKS
-    is_determiner = _plain(frame[0].text) in vocabulary.DETERMINERS
+    alone = not following and spelling(frame[0].text) not in vocabulary.LINKS
+    is_determiner = spelling(frame[0].text) in vocabulary.DETERMINERS
     return [] if not opens_sentence or starts_name or alone or is_determiner else frame
