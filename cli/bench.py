@@ -24,8 +24,18 @@ from typing import Annotated, Any
 import typer
 from typer import Option
 
-from . import offline
-from .perturb import Config, WriterModel, WriterUrl
+from .flags import (
+    AsJson,
+    Config,
+    Fresh,
+    InputPrice,
+    JournalFile,
+    KeyEnv,
+    OutputPrice,
+    Upstream,
+    WriterModel,
+    WriterUrl,
+)
 
 bench = typer.Typer(
     help="Run a published benchmark on your model, with and without the guard.",
@@ -39,7 +49,7 @@ class Options:
     data: Annotated[
         Path | None, Option(metavar="DIR", help="Your copy of the data, in place of a download.")
     ] = None
-    upstream: offline.Upstream = None
+    upstream: Upstream = None
     model: Annotated[str, Option(metavar="M", help="The model to test.")] = ""
     api: Annotated[
         str, Option(metavar="chat|responses|messages", help="The API that the upstream speaks.")
@@ -72,16 +82,16 @@ class Options:
     dry_run: Annotated[bool, Option("--dry-run", help="Estimate the cost, and ask no model.")] = (
         False
     )
-    input_price: offline.InputPrice = None
-    output_price: offline.OutputPrice = None
-    key_env: offline.KeyEnv = None
+    input_price: InputPrice = None
+    output_price: OutputPrice = None
+    key_env: KeyEnv = None
     writer_url: WriterUrl = None
     writer_model: WriterModel = None
     config: Config = None
-    journal: offline.JournalFile = None
-    fresh: offline.Fresh = False
+    journal: JournalFile = None
+    fresh: Fresh = False
     html: Annotated[Path | None, Option(metavar="FILE", help="Write a self-contained page.")] = None
-    as_json: offline.AsJson = False
+    as_json: AsJson = False
 
 
 def with_options(command: Callable[..., None]) -> Callable[..., None]:

@@ -7,6 +7,7 @@ from datetime import datetime
 from os.path import isfile
 
 from ..dashboards.bench import print_bench, render_bench
+from ..proxy import Settings
 from ..rules.files import InputError, read_text
 from ..rules.wording import printable
 from ..suites.bench.arms import arm_settings
@@ -18,8 +19,10 @@ from ..wire import CHAT, MESSAGES, RESPONSES, Obj, WireError
 from ..wire.jsonio import loads_strict
 from . import offline
 from .bench import Options
+from .files import check_outputs, write_output
+from .flags import load_settings, prices_of
 from .logs import configure_logging
-from .output import fail, print_json, stdout
+from .output import fail, note, print_json, stdout
 
 _APIS = {api.name: api for api in (CHAT, RESPONSES, MESSAGES)}
 _NOT_FIELDS = ("model", "messages", "input", "tools", "stream")
@@ -41,12 +44,12 @@ class Bench:
 
     def __init__(self, options: Options) -> None:
         self._options = options
-        offline.check_outputs((options.html, options.journal), None)
-        self._prices = offline.prices_of(options.input_price, options.output_price)
+        check_outputs((options.html, options.journal), None)
+        self._prices = prices_of(options.input_price, options.output_price)
         names = ("upstream", "rules", "mode", "chaos_tools", "now", "seed")
         flags = {name: getattr(options, name) for name in (*names, "writer_url", "writer_model")}
         flags["chaos"] = ",".join(options.chaos or ()) or None
-        settings = offline.load_settings(options.config, flags)
+        settings = load_settings(Settings, options.config, flags)
         # Findings are counted in the report. Logged one by one, they would bury the progress.
         chosen = "log_level" in settings.model_fields_set
         configure_logging(settings.log_level if chosen else "error", "console")
@@ -91,7 +94,7 @@ class Bench:
                     options,
                     replace(report, json=about | report.json | after | spent, notices=notices),
                 )
-            offline.note(f"Spent: {runner.spent.describe(self._prices)}.")
+            note(f"Spent: {runner.spent.describe(self._prices)}.")
 
     def _announce(
         self, suite: Suite[Job, Result], runner: Runner[Job, Result], arms: list[str]
@@ -102,7 +105,7 @@ class Bench:
             f" Estimate: about {cost.describe(self._prices)}."
         )
         if not self._options.dry_run:
-            offline.note(said)
+            note(said)
         elif self._options.as_json:
             estimate = cost.to_json(self._prices)
             print_json({"dry_run": True, "jobs": n, "arms": arms, "estimate": estimate})
@@ -113,7 +116,7 @@ class Bench:
 def deliver(options: Options, report: Report) -> None:
     """The page goes first, so that a closed pipe doesn't lose it."""
     if options.html:
-        offline.write_output(options.html, [render_bench(report).encode(errors="backslashreplace")])
+        write_output(options.html, [render_bench(report).encode(errors="backslashreplace")])
     if options.as_json:
         print_json(report.json)
     else:

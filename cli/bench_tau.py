@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from . import offline
 from .bench import Options, with_options
-from .output import fail
+from .files import check_outputs, write_output
+from .output import fail, note
 
 if TYPE_CHECKING:
     from ..suites.tau.domain import Domain
@@ -69,7 +69,7 @@ def tau(
     if (api := APIS.get((user_api or bench.subject.api.name).strip().lower())) is None:
         fail(f"--user-api is one of {', '.join(APIS)}, not {user_api!r}")
     saved = [save, _beside(save, "treated")] if save else []
-    offline.check_outputs([*saved, options.html, options.journal], tasks and str(tasks))
+    check_outputs([*saved, options.html, options.journal], tasks and str(tasks))
     cast = Cast(bench.subject, Subject(user_model or options.model, api), max_steps, max_tokens)
     with reading():
         world = _load(options.data, domain, with_tasks=not tasks)
@@ -77,7 +77,7 @@ def tau(
         suite = Tau(world, chosen, cast, trials, partial(_save, save) if save else None)
     suite.user_url, suite.user_key_env = user_upstream, user_key_env
     if refused := sorted({g.task.id for g, _ in suite.jobs if any(s.failed for s in g.steps)}):
-        offline.note(f"Tasks with a gold action that its tool refuses: {', '.join(refused)}")
+        note(f"Tasks with a gold action that its tool refuses: {', '.join(refused)}")
     return bench.run(suite)
 
 
@@ -94,8 +94,8 @@ def _replay(options: Options, path: Path, domain: str | None) -> None:
 
     given = [f.name for f in fields(options) if getattr(options, f.name) != f.default]
     if idle := [f"--{name.replace('_', '-')}" for name in given if name not in _REPLAY_OPTIONS]:
-        offline.note(f"No effect on a replay: {', '.join(idle)}")
-    offline.check_outputs([options.html], str(path))
+        note(f"No effect on a replay: {', '.join(idle)}")
+    check_outputs([options.html], str(path))
     folder = options.data or (path.parent if not domain and is_domain(path.parent) else None)
     if folder and not options.data and find_file(folder, [TOOLS_FILE]):
         fail(f"{folder / TOOLS_FILE} is code: to run it, give --data {folder}")
@@ -130,7 +130,7 @@ def _save(path: Path, arms: Mapping[str, Sequence["Episode"]]) -> None:
 
     for arm, episodes in arms.items():
         lines = b",\n".join(dumps(episode.to_record()) for episode in episodes)
-        offline.write_output(path if arm == BASELINE else _beside(path, arm), [b"[%b]\n" % lines])
+        write_output(path if arm == BASELINE else _beside(path, arm), [b"[%b]\n" % lines])
 
 
 def _beside(path: Path, arm: str) -> Path:

@@ -5,9 +5,9 @@ from typing import Annotated
 
 from typer import Option
 
-from . import offline
 from .bench import Options, with_options
-from .output import fail, print_json
+from .files import check_outputs, write_output
+from .output import fail, note, print_json
 
 
 @with_options
@@ -37,7 +37,7 @@ def wildtool(
     notices: list[str] = []
     with reading():
         path = own_file(options.data)
-        offline.check_outputs((save_sessions, options.html, options.journal), path and str(path))
+        check_outputs((save_sessions, options.html, options.journal), path and str(path))
         if path and (sessions or save_sessions):
             fail(
                 f"--sessions and --save-sessions are for generated sessions, and {path} has its own"
@@ -47,10 +47,10 @@ def wildtool(
     if not path and len(found) < wanted:
         notices.append(f"The cases ran out after {len(found):,} of {wanted:,} sessions.")
     if save_sessions:
-        offline.write_output(save_sessions, map(to_line, found))
+        write_output(save_sessions, map(to_line, found))
     if bench:
         bench.run(WildTool(sample(found, options.limit, seed), bench.subject, notices))
     else:
-        offline.note(" ".join([f"Generated sessions: {len(found):,}.", *notices]))
+        note(" ".join([f"Generated sessions: {len(found):,}.", *notices]))
         if options.as_json:
             print_json({"generated": True, "sessions": len(found), "seed": seed})

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from .output import fail, print_json, stderr, stdout
+from .output import fail, note, print_json, stderr, stdout
 
 if TYPE_CHECKING:
     from starlette.types import ASGIApp
@@ -75,7 +75,7 @@ def demo(
             url = _run(stack, upstream, model, key, port, db, seed, count, as_json)
             if not exit_after:
                 with suppress(KeyboardInterrupt):
-                    _say(f"Dashboard: {url}/_toolshake/ (Ctrl-C to stop)")
+                    note(f"Dashboard: {url}/_toolshake/ (Ctrl-C to stop)")
                     while True:
                         time.sleep(3600)
     except (ListenError, StoreError) as error:
@@ -100,6 +100,7 @@ def _run(
     from ..dashboards.telemetry import MeteredSink, Metrics
     from ..dashboards.terminal import print_report
     from ..dashboards.web import create_app as create_dashboard
+    from ..dashboards.wording import excerpt
     from ..proxy import Proxy, Settings
     from ..proxy.server import serve_in_thread
     from ..store.database import open_database
@@ -136,8 +137,8 @@ def _run(
     proxy: Proxy = Proxy(settings, MeteredSink(recorder, metrics), admin)
     running = _serve(stack, proxy, port)
 
-    _say(f"A support agent serves {count} customers through toolshake, on {who}.")
-    _say(f"Each request is also sent again unchanged, and with {' and with '.join(PERTURBERS)}.")
+    note(f"A support agent serves {count} customers through toolshake, on {who}.")
+    note(f"Each request is also sent again unchanged, and with {' and with '.join(PERTURBERS)}.")
     columns = ("{task.description}", BarColumn(), MofNCompleteColumn())
     with Progress(*columns, console=stderr, transient=True, disable=not stderr.is_terminal) as bar:
         task = bar.add_task("Conversations", total=count)
@@ -151,14 +152,14 @@ def _run(
             )
         except NoAnswerError as error:
             bar.stop()
-            fail(f"the model did not answer: {_shown(target.scrub(str(error)))}")
+            fail(f"the model did not answer: {excerpt(target.scrub(str(error)))}")
     if errors:
-        first = _shown(target.scrub(errors[0]))
-        _say(f"{len(errors)} of {count} conversations broke off. The first: {first}")
-    _say("The conversations are over. Waiting for the last shadow requests.")
+        first = excerpt(target.scrub(errors[0]))
+        note(f"{len(errors)} of {count} conversations broke off. The first: {first}")
+    note("The conversations are over. Waiting for the last shadow requests.")
     running.call(proxy.drain(_SHADOW_WAIT_S))
     if not recorder.flush(60):
-        _say("The database is behind, so the report lacks some records.")
+        note("The database is behind, so the report lacks some records.")
 
     summary = summarize(database)
     if as_json:
@@ -176,12 +177,3 @@ def _serve(stack: ExitStack, app: "ASGIApp", port: int | None) -> "Running":
         with suppress(ListenError):
             return stack.enter_context(serve_in_thread(app, port=DEFAULT_PORT))
     return stack.enter_context(serve_in_thread(app, port=port or 0))
-
-
-def _say(line: str) -> None:
-    stderr.print(line, soft_wrap=True)
-
-
-def _shown(text: str) -> str:
-    """A server's words, short and with no control character."""
-    return " ".join("".join(c if c.isprintable() else " " for c in text).split())[:300]

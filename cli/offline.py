@@ -1,105 +1,22 @@
-"""What the commands that ask a model themselves share: flags, progress, the journal and files."""
+"""Running a command that asks a model itself: its progress, its journal and its end."""
 
-import os
 import time
-from collections.abc import Callable, Coroutine, Generator, Iterable, Mapping, Sequence
+from collections.abc import Callable, Coroutine, Generator, Iterable
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import typer
 
-from .output import fail, stderr, stdout
+from .output import fail, note, stderr
 
 if TYPE_CHECKING:
-    from ..perturbers.profiles import ChaosSettings
-    from ..proxy import Settings
-    from ..suites.cost import Prices
     from ..suites.journal import Journal
 
 T = TypeVar("T")
 
 INTERRUPTED = 130
 _LOG_EVERY_S = 30.0
-
-Upstream = Annotated[str | None, typer.Option(metavar="URL", help="The model's base URL.")]
-ModelName = Annotated[
-    str, typer.Option("--model", metavar="M", help="Ask this model, not each request's own.")
-]
-KeyEnv = Annotated[
-    str | None,
-    typer.Option(
-        metavar="NAME",
-        help="The variable that holds the key. By default OPENAI_API_KEY or ANTHROPIC_API_KEY.",
-    ),
-]
-Tools = Annotated[
-    str | None, typer.Option(metavar="FILE", help="A JSON list of tools, for input with none.")
-]
-JournalFile = Annotated[
-    Path | None,
-    typer.Option("--journal", metavar="FILE", help="Where an unfinished run keeps its answers."),
-]
-Fresh = Annotated[bool, typer.Option("--fresh", help="Start again, though a run is unfinished.")]
-InputPrice = Annotated[
-    float | None, typer.Option(min=0, metavar="X", help="The price of a million input tokens.")
-]
-OutputPrice = Annotated[
-    float | None, typer.Option(min=0, metavar="X", help="The price of a million output tokens.")
-]
-AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
-
-
-def note(text: str) -> None:
-    from ..rules.wording import printable
-
-    stderr.print(printable(text), soft_wrap=True)
-
-
-def say(text: str) -> None:
-    from ..rules.wording import printable
-
-    stdout.print(printable(text), soft_wrap=True)
-
-
-def load_settings(config: Path | None, flags: Mapping[str, Any]) -> "Settings":
-    from ..proxy import Settings
-    from .config import load
-    from .logs import configure_logging
-
-    configure_logging("warning", "console")
-    return load(Settings, config, flags)
-
-
-def prices_of(input_price: float | None, output_price: float | None) -> "Prices | None":
-    from ..suites.cost import Prices
-
-    if input_price is None and output_price is None:
-        return None
-    if input_price is None or output_price is None:
-        fail("give both --input-price and --output-price")
-    if not input_price + output_price < float("inf"):
-        fail("--input-price and --output-price must be finite numbers")
-    return Prices(input_price, output_price)
-
-
-def perturber_options(chaos: "ChaosSettings", given: Sequence[str]) -> dict[str, Any]:
-    """What `--with` names, less the transport faults of a profile. Raises `ValueError`."""
-    from ..perturbers.catalogue import find
-
-    names = [name.strip() for entry in given for name in entry.split(",") if name.strip()]
-    if not names:
-        raise ValueError("--with names no perturber: `toolshake perturbers` lists them")
-    options = chaos.resolve(names)
-    faults = [one.name for one in find(list(options)) if one.family == "transport"]
-    if len(faults) == len(options) or set(faults) & {name.partition("=")[0] for name in names}:
-        raise ValueError(
-            f"{', '.join(faults)}: a transport fault tests the agent, not the model:"
-            " use `toolshake run --chaos`"
-        )
-    if faults:
-        note(f"Left out, as they test the agent: {', '.join(faults)}")
-    return {name: own for name, own in options.items() if name not in faults}
 
 
 def run(main: Coroutine[Any, Any, T]) -> T:
@@ -163,33 +80,6 @@ def progress(label: str, total: int) -> Generator[Callable[[object], None]]:
             yield advance
     else:
         yield advance
-
-
-def check_outputs(outputs: Iterable[Path | None], source: str | None) -> None:
-    """Refuse a file that can't be written, before any money is spent on what would go in it."""
-    taken = {os.path.realpath(source): "the input"} if source else {}
-    for path in filter(None, outputs):
-        real = os.path.realpath(path)
-        if real in taken and real != os.devnull:
-            fail(f"{path} is also {taken[real]}: give another file")
-        taken[real] = "another output"
-        existing = next(place for place in (real, *Path(real).parents) if os.path.exists(place))
-        if os.path.isdir(real):
-            fail(f"can't write {path}: it is a folder")
-        if existing != real and not os.path.isdir(existing):
-            fail(f"can't write {path}: {existing} is not a folder")
-        if not os.access(existing, os.W_OK):
-            fail(f"can't write {path}: permission denied")
-
-
-def write_output(path: Path, chunks: Iterable[bytes], *, append: bool = False) -> None:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("ab" if append else "wb") as file:
-            file.writelines(chunks)
-    except OSError as error:
-        fail(f"can't write {path}: {error.strerror}")
-    note(f"Wrote {path}")
 
 
 def stand_in_note(models: Iterable[str]) -> str | None:

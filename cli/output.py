@@ -15,6 +15,22 @@ FINDINGS = 1
 BAD_INPUT = 2
 
 
+def say(text: str, style: str | None = None) -> None:
+    """A line of the result, on stdout."""
+    _print_line(stdout, text, style)
+
+
+def note(text: str) -> None:
+    """A line about the work, on stderr."""
+    _print_line(stderr, text, None)
+
+
+def _print_line(console: Console, text: str, style: str | None) -> None:
+    from ..rules.wording import printable  # here, as `--help` shouldn't wait for the rules
+
+    console.print(printable(text), style=style, soft_wrap=True)
+
+
 def print_json(value: Any) -> None:
     sys.stdout.write(json.dumps(value, indent=2, allow_nan=False) + "\n")
 

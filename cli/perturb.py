@@ -3,23 +3,18 @@
 import sys
 from collections import Counter, deque
 from collections.abc import Iterator
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from .output import fail, stderr
+from .flags import Config, WriterModel, WriterUrl, load_settings, perturber_options
+from .output import fail, note
 
 if TYPE_CHECKING:
     from ..perturbers import Shaken, Shaker
     from ..perturbers.profiles import ChaosSettings
     from ..wire import Request
 
-Config = Annotated[Path | None, typer.Option(metavar="FILE", help="By default toolshake.yaml.")]
-WriterUrl = Annotated[
-    str | None, typer.Option(metavar="URL", help="An OpenAI-compatible model that writes text.")
-]
-WriterModel = Annotated[str | None, typer.Option(metavar="NAME", help="That model's name.")]
 
 _AT_ONCE = 4  # requests that wait on the writer
 
@@ -40,26 +35,15 @@ def perturb(
     """Perturb each request in a file, and print one JSON line for each."""
     import asyncio
 
+    from ..perturbers.profiles import ChaosSettings
     from ..rules.files import InputError
 
-    settings = chaos_settings(config, writer_url, writer_model)
-    listed = [name.strip() for given in names for name in given.split(",") if name.strip()]
-    if not listed:
-        fail("--with names no perturber: `toolshake perturbers` lists them")
+    writer = {"writer_url": writer_url, "writer_model": writer_model}
+    settings = load_settings(ChaosSettings, config, writer)
     try:
-        asyncio.run(_run(file, settings, listed, seed, strength))
+        asyncio.run(_run(file, settings, names, seed, strength))
     except InputError as error:
         fail(error)
-
-
-def chaos_settings(config: Path | None, url: str | None, model: str | None) -> "ChaosSettings":
-    from ..perturbers.profiles import ChaosSettings
-    from .config import load
-    from .logs import configure_logging
-
-    configure_logging("warning", "console")
-    flags = {"writer_url": url, "writer_model": model}
-    return load(ChaosSettings, config, flags)
 
 
 async def _run(
@@ -74,10 +58,8 @@ async def _run(
     async with Client() as client:
         try:
             writer = open_writer(settings, client)
-            options = settings.resolve(names)
-            kept = _without_transport(list(options), names)
-            options = {name: options[name] for name in kept}
-            shaker = Shaker(kept, seed, strength=strength, options=options, writer=writer)
+            options = perturber_options(settings, names)
+            shaker = Shaker(list(options), seed, strength=strength, options=options, writer=writer)
         except ValueError as error:
             fail(error)
         tally = _Tally(shaker)
@@ -92,22 +74,6 @@ async def _run(
             while pending:
                 tally.write(await pending.popleft())
     tally.summarise()
-
-
-def _without_transport(resolved: list[str], given: list[str]) -> list[str]:
-    """A profile's transport faults are left out. One that was asked for by name is refused."""
-    from ..perturbers.catalogue import find
-
-    faults = [one.name for one in find(resolved) if one.family == "transport"]
-    named = [name for name in faults if name in {entry.partition("=")[0] for entry in given}]
-    if named or len(faults) == len(resolved):
-        fail(
-            f"{', '.join(named or faults)}: a transport fault changes no request,"
-            " so it needs live traffic: use `toolshake serve --chaos` or `toolshake run`"
-        )
-    if faults:
-        stderr.print(f"Left out, as they need live traffic: {', '.join(faults)}", soft_wrap=True)
-    return [name for name in resolved if name not in faults]
 
 
 def _requests(file: str) -> Iterator["Request"]:
@@ -145,10 +111,8 @@ class _Tally:
                 reasons[shaken.skipped.get(name, "not drawn")] += 1
 
     def summarise(self) -> None:
-        from ..rules.wording import printable
-
-        stderr.print(f"Changed {self._changed:,} of {self._total:,} requests.")
+        note(f"Changed {self._changed:,} of {self._total:,} requests.")
         for name, reasons in self._reasons.items():
-            stderr.print(f"  {name}: {self._total - reasons.total():,} changed")
+            note(f"  {name}: {self._total - reasons.total():,} changed")
             for reason, count in reasons.most_common():
-                stderr.print(f"    {count:,} left alone: {printable(reason)}", soft_wrap=True)
+                note(f"    {count:,} left alone: {reason}")

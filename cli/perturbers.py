@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated, get_args
 
 import typer
 
+from .flags import Config, WriterModel, WriterUrl, load_settings
 from .output import fail, print_json, stdout
-from .perturb import Config, WriterModel, WriterUrl, chaos_settings
 
 if TYPE_CHECKING:
     from ..perturbers.profiles import ChaosSettings
@@ -25,7 +25,10 @@ def perturbers(
     """List the perturbers, each with a before and an after."""
     import asyncio
 
-    settings = chaos_settings(config, writer_url, writer_model)
+    from ..perturbers.profiles import ChaosSettings
+
+    writer = {"writer_url": writer_url, "writer_model": writer_model}
+    settings = load_settings(ChaosSettings, config, writer)
     try:
         exhibits, broken = asyncio.run(_exhibits(name, settings))
     except ValueError as error:

@@ -6,8 +6,25 @@ from typing import Annotated
 import typer
 
 from . import offline
+from .files import check_outputs
+from .flags import (
+    AsJson,
+    Config,
+    Fresh,
+    InputPrice,
+    JournalFile,
+    KeyEnv,
+    ModelName,
+    OutputPrice,
+    Tools,
+    Upstream,
+    WriterModel,
+    WriterUrl,
+    load_settings,
+    perturber_options,
+    prices_of,
+)
 from .output import FINDINGS, fail
-from .perturb import Config, WriterModel, WriterUrl
 
 
 def probe(
@@ -19,8 +36,8 @@ def probe(
             " - is standard input.",
         ),
     ] = None,
-    upstream: offline.Upstream = None,
-    model: offline.ModelName = "",
+    upstream: Upstream = None,
+    model: ModelName = "",
     names: Annotated[
         list[str] | None,
         typer.Option(
@@ -36,7 +53,7 @@ def probe(
     db: Annotated[
         str | None, typer.Option(metavar="PATH_OR_URL", help="Probe recorded traffic, not a file.")
     ] = None,
-    tools: offline.Tools = None,
+    tools: Tools = None,
     limit: Annotated[
         int | None, typer.Option(min=1, help="Probe a seeded sample of this many requests.")
     ] = None,
@@ -46,8 +63,8 @@ def probe(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Estimate the cost, and send nothing.")
     ] = False,
-    input_price: offline.InputPrice = None,
-    output_price: offline.OutputPrice = None,
+    input_price: InputPrice = None,
+    output_price: OutputPrice = None,
     max_excess: Annotated[
         float | None,
         typer.Option(
@@ -63,12 +80,12 @@ def probe(
     candidate_key_env: Annotated[
         str | None, typer.Option(metavar="NAME", help="The variable with the key for that URL.")
     ] = None,
-    key_env: offline.KeyEnv = None,
+    key_env: KeyEnv = None,
     writer_url: WriterUrl = None,
     writer_model: WriterModel = None,
     config: Config = None,
-    journal: offline.JournalFile = None,
-    fresh: offline.Fresh = False,
+    journal: JournalFile = None,
+    fresh: Fresh = False,
     save: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write every sample as JSON Lines.")
     ] = None,
@@ -76,16 +93,17 @@ def probe(
     html: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write a self-contained page.")
     ] = None,
-    as_json: offline.AsJson = False,
+    as_json: AsJson = False,
 ) -> None:
     """Measure how often the model flips on saved requests, beyond its own noise."""
+    from ..proxy import Settings
     from .probe_run import Job, read_inputs
 
     if (file is None) == (db is None):
         fail("give one source of requests: FILE, or --db for recorded traffic")
     if max_excess is not None and not -1 <= max_excess <= 1:
         fail(f"--max-excess is a share, such as 0.05 for five points, not {max_excess:g}")
-    offline.check_outputs((save, junit, html, journal), file or db)
+    check_outputs((save, junit, html, journal), file or db)
     flags = {
         "upstream": upstream,
         "seed": seed,
@@ -95,12 +113,12 @@ def probe(
         "candidate_url": candidate_url,
         "candidate_key_env": candidate_key_env,
     }
-    settings = offline.load_settings(config, flags)
+    settings = load_settings(Settings, config, flags)
     try:
-        options = offline.perturber_options(settings, names or ["typos", "distractors"])
+        options = perturber_options(settings, names or ["typos", "distractors"])
     except ValueError as error:
         fail(error)
-    prices = offline.prices_of(input_price, output_price)
+    prices = prices_of(input_price, output_price)
     job = Job(
         inputs=read_inputs(file, db, tools, model=model, limit=limit, seed=settings.seed),
         settings=settings.model_copy(update={"perturbers": options}),

@@ -22,8 +22,9 @@ from ..suites.probe.runner import Probe
 from ..suites.probe.saved import sample_records
 from ..upstream import Client
 from ..wire.jsonio import dumps
-from .offline import journaled, note, progress, say, stand_in_note, write_output
-from .output import fail, print_json, stdout
+from .files import write_output
+from .offline import journaled, progress, stand_in_note
+from .output import fail, note, print_json, say, stdout
 
 _CANDIDATE = "for the candidate, "
 _OUTCOMES = {"passed": "pass", "failure": "FAIL", "error": "ERROR", "skipped": "skip"}

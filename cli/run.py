@@ -10,6 +10,7 @@ import typer
 from typer import Argument, Option
 
 from ..suites.trials.plan import CLEAN, DEFAULT_K, DEFAULT_TIMEOUT_S, MAX_K, Trial, plan, read_arms
+from .files import check_outputs, write_output
 from .output import FINDINGS, fail, print_json
 
 if TYPE_CHECKING:
@@ -108,6 +109,7 @@ def run(
     from .logs import configure_logging
     from .run_report import print_progress, print_report, print_verdict
 
+    check_outputs([junit], None)
     settings = load(Settings, config, context.params)
     configure_logging("error", settings.log_format)
     signals: list[int] = []
@@ -120,8 +122,6 @@ def run(
         trials = _trials(settings, arms or [], k, trial)
         with ExitStack() as stack:
             rig = _start(stack, settings)
-            if junit:
-                _check_writable(junit)
             runner = Runner(rig, command, timeout, parallel, forgive_picks, show_output)
             signal.signal(signal.SIGINT, stop)
             signal.signal(signal.SIGTERM, stop)
@@ -139,12 +139,9 @@ def run(
         print_report(report)
     print_verdict(report)
     if junit:
-        from ..suites.junit import write
+        from ..suites.junit import render
 
-        try:
-            write(junit, report.as_junit())
-        except OSError as error:
-            fail(f"--junit: can't write {junit}: {error.strerror}")
+        write_output(junit, [render(report.as_junit())])
     if signals:
         raise typer.Exit(128 + signals[0])
     if report.under_gate:
@@ -173,15 +170,3 @@ def _start(stack: ExitStack, settings: "Settings") -> "Rig":
     recorder = Recorder(database, keep_text=settings.keep_text, redact=settings.redact)
     stack.callback(recorder.close)
     return stack.enter_context(start_rig(settings, recorder, DatabaseArchive(database, recorder)))
-
-
-def _check_writable(path: Path) -> None:
-    """Before the trials, which cost money."""
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        existed = path.exists()
-        path.open("ab").close()
-        if not existed:
-            path.unlink()
-    except OSError as error:
-        fail(f"--junit: can't write {path}: {error.strerror}")

@@ -4,10 +4,10 @@ from rich import box
 from rich.table import Table
 from rich.text import Text
 
-from ..dashboards.wording import percent, printable
+from ..dashboards.wording import excerpt, percent
 from ..suites.trials.report import Report
 from ..suites.trials.results import Arm, Result
-from .output import stderr, stdout
+from .output import say, stderr, stdout
 
 _WHOLE_TAILS = 3  # for each arm; later failures show their last two lines
 
@@ -15,7 +15,7 @@ _WHOLE_TAILS = 3  # for each arm; later failures show their last two lines
 def print_progress(result: Result) -> None:
     word = ("pass", "green") if result.passed else ("FAIL", "red")
     why = result.cause or f"{result.exit.duration_s:.1f} s"
-    stderr.print(Text.assemble(word, printable(f"  {result.trial}: {why}")), soft_wrap=True)
+    stderr.print(Text.assemble(word, excerpt(f"  {result.trial}: {why}")), soft_wrap=True)
 
 
 def print_report(report: Report) -> None:
@@ -24,18 +24,18 @@ def print_report(report: Report) -> None:
     stdout.print(_figures(report))
     for arm in report.arms:
         if arm.failures and arm.perturbers:
-            _say(f"Perturbers that applied in {arm.name}", "bold")
+            say(f"Perturbers that applied in {arm.name}", "bold")
             for name, seen in arm.perturbers.items():
                 failed = f"{seen.failed} of {len(arm.failures)} failed trials"
-                _say(f"  {name:<16} in {failed}, and {seen.passed} of {arm.passed} passed")
+                say(f"  {name:<16} in {failed}, and {seen.passed} of {arm.passed} passed")
         if arm.findings:
             found = ", ".join(f"{rule} ({n})" for rule, n in arm.findings.items())
-            _say(f"Findings in {arm.name}: {found}")
+            say(f"Findings in {arm.name}: {found}")
 
 
 def print_verdict(report: Report) -> None:
     for line in report.warnings:
-        stderr.print(f"warning: {printable(line, 600)}", style="yellow", soft_wrap=True)
+        stderr.print(f"warning: {excerpt(line, 600)}", style="yellow", soft_wrap=True)
     if report.fail_under is None or report.unfinished:
         return
     gate = percent(report.fail_under)
@@ -51,17 +51,17 @@ def print_verdict(report: Report) -> None:
 def _failures(report: Report, arm: Arm) -> None:
     shown: dict[str, int] = {}
     for result in arm.failures:
-        _say(f"{result.trial}: {result.cause}", "bold red")
+        say(f"{result.trial}: {result.cause}", "bold red")
         for label, line in report.explain(result):
-            _say(f"  {label:<9}{line}")
+            say(f"  {label:<9}{line}")
         output = result.exit.output
         if output in shown:
-            _say(f"  output   as in trial {shown[output]}")
+            say(f"  output   as in trial {shown[output]}")
         elif output:
             shown[output] = result.trial.number
             lines = output.splitlines()
             for line in lines if len(shown) <= _WHOLE_TAILS else lines[-2:]:
-                _say(f"  | {line.expandtabs()[:400]}", "dim")
+                say(f"  | {line.expandtabs()[:400]}", "dim")
         stdout.print()
 
 
@@ -72,7 +72,7 @@ def _figures(report: Report) -> Table:
     for title in ("Arm", "Passed", "k", "pass^k", "95% interval"):
         table.add_column(title, justify="left" if title == "Arm" else "right", overflow="fold")
     for arm in report.arms:
-        lead = [Text(printable(arm.name)), Text(f"{arm.passed} of {len(arm.results)}")]
+        lead = [Text(excerpt(arm.name)), Text(f"{arm.passed} of {len(arm.results)}")]
         if not arm.results:
             table.add_row(*lead)
         for k in (k for k in powers if k in arm.pass_k.values):
@@ -80,7 +80,3 @@ def _figures(report: Report) -> Table:
             table.add_row(*lead, str(k), percent(arm.pass_k.values[k]), interval)
             lead = [Text(), Text()]
     return table
-
-
-def _say(line: str, style: str | None = None) -> None:
-    stdout.print(printable(line, len(line)), style=style, soft_wrap=True)

@@ -6,8 +6,22 @@ from typing import Annotated
 import typer
 
 from . import offline
+from .files import check_outputs
+from .flags import (
+    AsJson,
+    Config,
+    Fresh,
+    JournalFile,
+    KeyEnv,
+    ModelName,
+    Tools,
+    Upstream,
+    WriterModel,
+    WriterUrl,
+    load_settings,
+    perturber_options,
+)
 from .output import FINDINGS, fail
-from .perturb import Config, WriterModel, WriterUrl
 
 
 def shrink(
@@ -22,8 +36,8 @@ def shrink(
     perturbed: Annotated[
         str | None, typer.Argument(metavar="PERTURBED", help="A file with the perturbed request.")
     ] = None,
-    upstream: offline.Upstream = None,
-    model: offline.ModelName = "",
+    upstream: Upstream = None,
+    model: ModelName = "",
     names: Annotated[
         list[str] | None,
         typer.Option(
@@ -38,7 +52,7 @@ def shrink(
     db: Annotated[
         str | None, typer.Option(metavar="PATH_OR_URL", help="Where the exchange is recorded.")
     ] = None,
-    tools: offline.Tools = None,
+    tools: Tools = None,
     max_requests: Annotated[
         int, typer.Option(min=1, help="The most samples to ask the model for.")
     ] = 1000,
@@ -48,29 +62,30 @@ def shrink(
     out: Annotated[
         Path, typer.Option(metavar="FILE", help="The file to add the regression case to.")
     ] = Path("toolshake-cases.jsonl"),
-    key_env: offline.KeyEnv = None,
+    key_env: KeyEnv = None,
     writer_url: WriterUrl = None,
     writer_model: WriterModel = None,
     config: Config = None,
-    journal: offline.JournalFile = None,
-    fresh: offline.Fresh = False,
-    as_json: offline.AsJson = False,
+    journal: JournalFile = None,
+    fresh: Fresh = False,
+    as_json: AsJson = False,
 ) -> None:
     """Reduce a flip to the fewest edits, tools and turns, and write it as a regression case."""
+    from ..proxy import Settings
     from .shrink_run import Job, find_flip
 
     if perturbed and (db or names):
         fail("a perturbed request is given, so leave out --db and --with")
-    offline.check_outputs((out, journal), db)
+    check_outputs((out, journal), db)
     flags = {
         "upstream": upstream,
         "seed": seed,
         "writer_url": writer_url,
         "writer_model": writer_model,
     }
-    settings = offline.load_settings(config, flags)
+    settings = load_settings(Settings, config, flags)
     try:
-        options = offline.perturber_options(settings, names) if names else {}
+        options = perturber_options(settings, names) if names else {}
     except ValueError as error:
         fail(error)
     job = Job(

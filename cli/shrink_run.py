@@ -27,8 +27,9 @@ from ..suites.shrink.sources import Flip, from_database, from_files
 from ..upstream import Client
 from ..wire import Decision, Obj
 from ..wire.jsonio import as_obj, dumps
-from .offline import journaled, note, say, stand_in_note, write_output
-from .output import fail, print_json, stdout
+from .files import write_output
+from .offline import journaled, stand_in_note
+from .output import fail, note, print_json, say, stdout
 
 _STYLES = {"-": "red", "+": "green", "=": ""}
 _HEADLINES = {

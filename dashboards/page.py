@@ -25,7 +25,7 @@ _templates = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_templates.filters.update(text=wording.printable, number="{:,}".format, share="{:.2%}".format)
+_templates.filters.update(text=wording.excerpt, number="{:,}".format, share="{:.2%}".format)
 _SHARED = {
     "say": wording,
     "grids": grids,

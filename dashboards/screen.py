@@ -9,7 +9,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from .grids import Cell, Grid, Point
-from .wording import printable
+from .wording import excerpt
 
 WIDTH = 110
 _BAR_CELLS = 20
@@ -60,7 +60,7 @@ def table(*headers: str) -> Table:
 
 
 def plain(value: str, style: str = "") -> Text:
-    return Text(printable(value, 600), style)
+    return Text(excerpt(value, 600), style)
 
 
 def _cell(cell: Cell, one_line: bool) -> Text:

@@ -1,11 +1,11 @@
 """A summary in words and rows, the same for the terminal and the page."""
 
 import math
-import re
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import NamedTuple
 
+from ..rules.wording import printable
 from ..shadow.consistency import Consistency
 from ..shadow.passk import PassK
 from ..shadow.rates import Rate
@@ -23,8 +23,6 @@ _RATES = {
     "distractor_picks": "Replies that took a distractor",
     "disagreements": "Consensus checks that disagreed",
 }
-# Control codes, the overrides that reorder text, and lone surrogates.
-_UNPRINTABLE = re.compile("[\0-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 class Tile(NamedTuple):
@@ -55,10 +53,9 @@ class Axis(NamedTuple):
         return (value - self.low) / (self.high - self.low)
 
 
-def printable(text: str, limit: int = 300) -> str:
-    """Others' text on one line, with nothing in it that a terminal or a browser would obey."""
-    clipped = text if len(text) <= limit else text[: limit - 1] + "…"
-    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], clipped)
+def excerpt(text: str, limit: int = 300) -> str:
+    """The start of others' text, safe to show on one line."""
+    return printable(text if len(text) <= limit else text[: limit - 1] + "…")
 
 
 def moment(at: float) -> str:

@@ -5,14 +5,22 @@ from collections.abc import Sequence
 
 from rapidfuzz import fuzz, process, utils
 
+# Python calls these unprintable, but they are part of ordinary writing: the no-break, thin and
+# ideographic spaces, the joiners of Persian and emoji, and the marks of right-to-left scripts.
+_WRITING = frozenset("\xa0\u2009\u202f\u3000\u200c\u200d\u200e\u200f")
+
 
 def clip(text: str, limit: int = 80) -> str:
     return text if len(text) <= limit else text[: limit - 3] + "..."
 
 
 def printable(text: str) -> str:
-    """The text on one line, with control codes and lone surrogates spelled out."""
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+    """The text on one line, with all that is unseen, or that a terminal would obey, spelled out."""
+    if text.isprintable():
+        return text
+    return "".join(
+        char if char.isprintable() or char in _WRITING else ascii(char)[1:-1] for char in text
+    )
 
 
 def quote(value: object, limit: int = 80) -> str:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Literal
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
@@ -47,12 +46,6 @@ def render(suites: Sequence[Suite]) -> bytes:
                 _add(element, "system-out", case.output)
     indent(root)
     return tostring(root, encoding="utf-8", xml_declaration=True) + b"\n"
-
-
-def write(path: Path, suites: Sequence[Suite]) -> None:
-    """Makes the folder if need be. Raises `OSError`."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(render(suites))
 
 
 def _totals(cases: Sequence[Case]) -> dict[str, str]:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from ..dashboards.wording import percent, printable
+from ..dashboards.wording import excerpt, percent
 from ..suites.trials.child import Exit
 from ..suites.trials.plan import Trial
 from ..suites.trials.results import Arm, Result, by_arm
@@ -22,10 +22,10 @@ def summary(notes: Sequence[Obj]) -> Iterator[str]:
         result = Result(trial, ended, Traffic(**note["traffic"]), forgive_picks=True)
         tests[note["test"]].append(result)
     for test, results in sorted(tests.items()):
-        yield printable(test)
+        yield excerpt(test)
         trials = sorted((result.trial for result in results), key=lambda t: (t.chaos, t.number))
         for arm in by_arm(trials, results):
-            yield from (printable(line, 600) for line in _lines(arm))
+            yield from (excerpt(line, 600) for line in _lines(arm))
 
 
 def _lines(arm: Arm) -> Iterator[str]:

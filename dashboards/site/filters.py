@@ -10,7 +10,7 @@ from ...store.selection import Selection
 from ...store.sql import safe_name, safe_text
 from ...store.tallies import HOUR_S
 from ...store.trends import MINUTE_S
-from ..wording import printable
+from ..wording import excerpt
 
 DAY_S = 24 * HOUR_S
 RANGES = {
@@ -116,7 +116,7 @@ def page_number(query: Mapping[str, str]) -> int:
 
 
 def bad_query(key: str, value: str, wanted: str) -> PageError:
-    message = f"{key} must be {wanted}, not “{printable(value, 60)}”."
+    message = f"{key} must be {wanted}, not “{excerpt(value, 60)}”."
     return PageError(400, "This link can't be read", message)
 
 

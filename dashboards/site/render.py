@@ -5,6 +5,7 @@ from importlib.resources import files
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from ...rules.wording import printable
 from ...shadow.rates import ENOUGH_CONVERSATIONS
 from ...wire import Obj
 from .. import grids, readings, wording
@@ -30,7 +31,7 @@ def prose(text: str, limit: int = 4000) -> str:
     """Others' text with its lines, saying how much of it is left out."""
     lines = text[:limit].replace("\r\n", "\n").expandtabs(4).split("\n")
     more = f" … [{len(text) - limit:,} more characters]" if len(text) > limit else ""
-    return "\n".join(wording.printable(line, len(line)) for line in lines) + more
+    return "\n".join(map(printable, lines)) + more
 
 
 _templates = Environment(
@@ -41,7 +42,7 @@ _templates = Environment(
     lstrip_blocks=True,
 )
 _FILTERS: Obj = {
-    "text": wording.printable,
+    "text": wording.excerpt,
     "prose": prose,
     "number": "{:,}".format,
     "share": "{:.3%}".format,

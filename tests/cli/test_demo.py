@@ -113,7 +113,7 @@ def test_an_upstream_that_is_down_gets_one_line(closed_port):
 @pytest.mark.parametrize(
     ("answer", "cause"),
     [
-        (JSONResponse({"error": {"message": f"Bad key {KEY}\x1b[2J"}}, 401), "Bad key [key] [2J"),
+        (JSONResponse({"error": {"message": f"Bad key {KEY}\x1b[2J"}}, 401), "[key]\\x1b[2J"),
         (HTMLResponse("<h1>Welcome</h1>"), "not a chat completion"),
     ],
 )

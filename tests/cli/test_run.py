@@ -120,7 +120,7 @@ def test_a_signal_ends_grandchildren_and_what_finished_is_reported(number, model
     [
         (["--", "./missing"], "can't start './missing': no such file"),
         (["--chaos", "tpyos", "touch", "ran"], "did you mean 'typos'"),
-        (["--junit", ".", "touch", "ran"], "--junit: can't write"),
+        (["--junit", ".", "touch", "ran"], "can't write .: it is a folder"),
         (["--fail-under", "90", "touch", "ran"], "from 0 to 1"),
         (["--timeout", "nan", "touch", "ran"], "--timeout"),
         ([], "no command"),

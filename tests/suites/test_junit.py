@@ -3,14 +3,13 @@ from xml.etree import ElementTree
 from hypothesis import given
 from hypothesis import strategies as st
 
-from toolshake.suites.junit import Case, Suite, render, write
+from toolshake.suites.junit import Case, Suite, render
 
 
-def test_totals_count_each_outcome(tmp_path):
+def test_totals_count_each_outcome():
     cases = [Case(word, word, "why", duration_s=0.5) for word in ("passed", "failure", "error")]
-    path = tmp_path / "new" / "junit.xml"
-    write(path, [Suite("one", cases, {"pass^1": 0.5}), Suite("two", [Case("s", "skipped")])])
-    root = ElementTree.parse(path).getroot()
+    xml = render([Suite("one", cases, {"pass^1": 0.5}), Suite("two", [Case("s", "skipped")])])
+    root = ElementTree.fromstring(xml)
     counts = {"tests": "4", "failures": "1", "errors": "1", "skipped": "1", "time": "1.500"}
     assert root.attrib == counts
     assert [[part.tag for part in case] for case in root.iter("testcase")] == [
