@@ -1,5 +1,6 @@
 """What each API supplies: reading, editing and writing its requests, replies and errors."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,16 +14,20 @@ from .view import Call, Decision, Message, Reply, Tool, Usage
 if TYPE_CHECKING:
     from .gate import Gate
 
+# Few enough events at a time that they stay in the cache and the collector never walks them.
+_READ_BYTES = 2**15
+_NO_STREAM = re.compile(rb"[\xef\xbb\xbf \t\r\n]*+[{\[<]")
+
 
 def is_stream(start: bytes) -> bool:
     """Whether a reply that begins so is SSE. Servers mislabel both forms, so we look."""
-    return not start[:256].lstrip(b"\xef\xbb\xbf \t\r\n").startswith((b"{", b"[", b"<"))
+    return not _NO_STREAM.match(start)
 
 
 def error_message(body: Obj) -> str:
     """The text of an error in a body or event, or an empty string if it holds none."""
     error = body.get("error")
-    if not error and "error" not in (body.get("object"), body.get("type")):
+    if not error and body.get("type") != "error" and body.get("object") != "error":
         return ""
     said = as_obj(error).get("message") or error or body.get("message")
     return as_text(said) or "the upstream reported an error"
@@ -36,19 +41,28 @@ class Assembler(ABC):
         self.unread = ""
         self.started = False
         self.stray = False  # the latest event fits nowhere, so it must not be passed on
+        self.plain = False  # the latest payload has one delta for what is already open, and no more
+        self._done = False
 
     def feed(self, event: Event) -> Obj | None:
         """Take one event and return its JSON payload, if it has one."""
-        if not event.data or self._is_end(event.data):
+        data = event.data
+        if not data:
+            return None
+        if data.startswith(b"[DONE]"):
+            self._done = True
             return None
         try:
-            payload = as_obj(loads(event.data))
-        except WireError:
-            self.unread = "an event of the stream is not JSON"
+            payload = as_obj(loads(data))
+        except WireError as error:
+            self.unread = f"an event of the stream is {error}".partition(":")[0]
             return None
         self.started = True
         self.error = self.error or error_message(payload)
-        self._add(payload)
+        self.stray = False
+        self.plain = not self.error and self._add_delta(payload)
+        if not self.plain:
+            self._add(payload, event.name)
         return payload
 
     def reply(self) -> Reply:
@@ -59,11 +73,12 @@ class Assembler(ABC):
             unread = "the reply is neither JSON nor a stream of JSON events"
         return replace(reply, error=self.error or reply.error, unread=unread)
 
-    def _is_end(self, data: bytes) -> bool:
-        return data.startswith(b"[DONE]")
+    @abstractmethod
+    def _add_delta(self, payload: Obj) -> bool:
+        """A short cut for the usual event, with the effect of `_add`. False if it is another."""
 
     @abstractmethod
-    def _add(self, payload: Obj) -> None: ...
+    def _add(self, payload: Obj, event_name: str) -> None: ...
 
     @abstractmethod
     def _build(self) -> Reply: ...
@@ -102,7 +117,10 @@ class Api(ABC):
             except WireError as error:
                 return Reply((), unread=f"the reply is {error}".partition(":")[0])
         parser, assembler = Parser(), self.assembler()
-        for event in parser.feed(data) + parser.close():
+        for at in range(0, len(data), _READ_BYTES):
+            for event in parser.feed(data[at : at + _READ_BYTES]):
+                assembler.feed(event)
+        for event in parser.close():
             assembler.feed(event)
         return assembler.reply()
 

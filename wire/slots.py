@@ -43,15 +43,10 @@ class SlotAssembler(Assembler):
         self.slots: list[Slot] = []
         self.built: list[tuple[Slot, Obj]] = []
         self.current: Slot | None = None
-        self._event_name = ""
 
-    def feed(self, event: Event) -> Obj | None:
-        self._event_name = event.name
-        return super().feed(event)
-
-    def _add(self, payload: Obj) -> None:
-        self.current, self.stray = None, False
-        kind = as_text(payload.get("type")) or self._event_name
+    def _add(self, payload: Obj, event_name: str) -> None:
+        self.current = None
+        kind = as_text(payload.get("type")) or event_name
         if not kind and not payload.get("error"):
             self._give_up("an event of the stream has no type")
             return
@@ -135,7 +130,8 @@ class SlotGate(StreamGate, Generic[_Assembler]):
             return self._frame(event, payload)
         if slot not in self._indexes and (slot.is_call or self._holding):
             self._holding = True
-            self._held.setdefault(slot, []).append(payload)
+            if not (slot.is_call and self._assembler.plain):  # arguments are written anew
+                self._held.setdefault(slot, []).append(payload)
             return b""
         self._index(slot)
         return event.raw if self._verbatim else self._forward(slot, payload)

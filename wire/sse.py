@@ -1,6 +1,8 @@
 """Server-sent events, read from bytes that may be split anywhere."""
 
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 from .jsonio import Obj, dumps
 
@@ -8,9 +10,10 @@ from .jsonio import Obj, dumps
 KEEP_ALIVE = b": ping\n"
 
 _BOM = b"\xef\xbb\xbf"
+_CR, _LF = b"\r\n"
 
 
-class Event(NamedTuple):
+class Event(Struct, frozen=True, gc=False):
     """One event. `raw` is its lines, ended with LF. A comment has no `data`."""
 
     name: str
@@ -20,8 +23,7 @@ class Event(NamedTuple):
 
 def encode(payload: Any, name: str = "") -> bytes:
     """One event with a JSON payload."""
-    head = b"event: %s\n" % name.encode() if name else b""
-    return b"%sdata: %s\n\n" % (head, dumps(payload))
+    return b"%sdata: %s\n\n" % (_head(name), dumps(payload))
 
 
 def encode_typed(payload: Obj) -> bytes:
@@ -37,11 +39,33 @@ class Parser:
         self._lines: list[bytes] = []
         self._after_cr = False
         self._first_line = True
+        self._between_events = False
+        self._name, self._prefix = "", b"data: "  # as the last event began
 
     def feed(self, chunk: bytes) -> list[Event]:
         """The events that this chunk completes."""
-        if not chunk:
-            return []
+        if _CR in chunk:
+            if self._after_cr or chunk.count(b"\r\n") != chunk.count(_CR):
+                return self._by_lines(chunk)
+            chunk = chunk.replace(b"\r\n", b"\n")
+        blocks = chunk.split(b"\n\n")
+        rest = blocks.pop()
+        events: list[Event] = []
+        for block in blocks:
+            # Most events have the name of the one before, and one line of data.
+            data = block.removeprefix(self._prefix)
+            if self._between_events and len(data) < len(block) and _LF not in data:
+                events.append(Event(self._name, data, block + b"\n\n"))
+            else:
+                events += self._by_lines(block + b"\n\n")
+        return events + self._by_lines(rest) if rest else events
+
+    def close(self) -> list[Event]:
+        """The last event, if the stream ended without a blank line."""
+        rest, self._partial = b"".join(self._partial), []
+        return self._take([rest, b""])
+
+    def _by_lines(self, chunk: bytes) -> list[Event]:
         if self._after_cr and chunk.startswith(b"\n"):
             chunk = chunk[1:]
         self._after_cr = chunk.endswith(b"\r")
@@ -52,12 +76,11 @@ class Parser:
             self._partial = []
         if rest:
             self._partial.append(rest)
-        return self._take(lines)
-
-    def close(self) -> list[Event]:
-        """The last event, if the stream ended without a blank line."""
-        rest, self._partial = b"".join(self._partial), []
-        return self._take([rest, b""])
+        events = self._take(lines)
+        self._between_events = not (self._partial or self._lines or self._after_cr)
+        if events and events[-1].data and (name := events[-1].name) != self._name:
+            self._name, self._prefix = name, _head(name) + b"data: "
+        return events
 
     def _take(self, lines: list[bytes]) -> list[Event]:
         if lines and self._first_line:
@@ -73,6 +96,10 @@ class Parser:
                 events.append(_event(self._lines))
                 self._lines = []
         return events
+
+
+def _head(name: str) -> bytes:
+    return b"event: %s\n" % name.encode() if name else b""
 
 
 def _event(lines: list[bytes]) -> Event:

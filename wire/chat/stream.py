@@ -4,62 +4,18 @@ Servers omit, reuse or offset `index`, repeat ids and names, split names and sen
 early. So a new id starts a call; otherwise a delta follows its `index`, or else the last call.
 """
 
+from collections.abc import Container
 from typing import Any
 
 from ..api import Assembler, error_message
 from ..content import texts_of
-from ..jsonio import (
-    Obj,
-    WireError,
-    arguments_text,
-    as_int,
-    as_list,
-    as_obj,
-    as_text,
-    join_fragments,
-    loads,
-    omit,
-)
+from ..jsonio import Obj, arguments_text, as_int, as_list, as_obj, as_text, join_fragments, omit
 from ..view import Reply
 from .calls import CALL_KEYS, call_keys, has_call
+from .partial import PartialCall
 from .reply import read_reply
 
-
-class _PartialCall:
-    def __init__(self) -> None:
-        self.id = ""
-        self.name = ""
-        self.keys = ("function", "arguments")
-        self.fragments: list[str] = []
-        self.extra: Obj = {}
-        self.inner_extra: Obj = {}
-
-    def add(self, delta: Obj) -> None:
-        if delta.get("custom"):
-            self.keys = call_keys(delta)
-        holder, key = self.keys
-        fields = as_obj(delta.get(holder))
-        self.id = self.id or as_text(delta.get("id"))
-        if (name := as_text(fields.get("name"))) != self.name:
-            self.name += name
-        if fragment := arguments_text(fields.get(key)):
-            self.fragments.append(fragment)
-        self.extra |= _present(omit(delta, "index", "id", "type", "function", "custom"))
-        self.inner_extra |= _present(omit(fields, "name", key))
-
-    def is_whole(self) -> bool:
-        if not self.fragments or not self.fragments[-1].rstrip().endswith("}"):
-            return False
-        try:
-            loads("".join(self.fragments))
-        except WireError:
-            return False
-        return True
-
-    def build(self) -> Obj:
-        holder, key = self.keys
-        fields = {"name": self.name, key: join_fragments(self.fragments), **self.inner_extra}
-        return {"id": self.id, "type": holder, holder: fields, **self.extra}
+_NESTED = frozenset((dict, list))
 
 
 class _PartialChoice:
@@ -67,10 +23,10 @@ class _PartialChoice:
         self.finish_reason: Any = None
         self.texts: dict[str, list[str]] = {}
         self.extra: Obj = {}
-        self.calls: list[_PartialCall] = []
-        self.by_id: dict[str, _PartialCall] = {}
-        self.by_index: dict[int, _PartialCall] = {}
-        self.legacy: _PartialCall | None = None
+        self.calls: list[PartialCall] = []
+        self.by_id: dict[str, PartialCall] = {}
+        self.by_index: dict[int, PartialCall] = {}
+        self.legacy: PartialCall | None = None
         self._streamed: set[str] = set()
 
     def news_in(self, choice: Obj) -> Obj:
@@ -88,7 +44,7 @@ class _PartialChoice:
                     self._add_call(piece)
             elif key == "function_call":
                 if as_obj(value):
-                    self.legacy = self.legacy or _PartialCall()
+                    self.legacy = self.legacy or PartialCall()
                     self.legacy.add({"function": value})
             elif key == "content" or isinstance(value, str):
                 self.texts.setdefault(key, []).extend(texts_of(value))
@@ -97,6 +53,37 @@ class _PartialChoice:
                 self.extra[key].extend(items)
             else:
                 self.extra.setdefault(key, value)
+
+    def add_plain(self, delta: Obj) -> bool:
+        """Take in a delta that has only text, or only more arguments for a known call."""
+        if delta.get("function_call") is not None:
+            return False
+        if (pieces := delta.get("tool_calls")) is not None:
+            return len(delta) == 1 and self._add_arguments(pieces)
+        for value in delta.values():
+            if value is not None and type(value) is not str:
+                return False
+        for key, text in delta.items():
+            if text:
+                self._streamed.add(key)
+            if text is not None and key != "role":
+                self.texts.setdefault(key, []).append(text)
+        return True
+
+    def _add_arguments(self, pieces: Any) -> bool:
+        try:
+            [piece] = pieces
+            index, fields = piece["index"], piece["function"]
+            call, fragment = self.by_index[index], fields["arguments"]
+        except (KeyError, TypeError, ValueError):
+            return False
+        is_bare = len(piece) == 2 and len(fields) == 1 and call.keys[0] == "function"
+        if not (is_bare and type(index) is int and type(fragment) is str and fragment):
+            return False
+        call.fragments.append(fragment)
+        self.by_id[call.id] = call
+        self._streamed.add("tool_calls")
+        return True
 
     def _add_call(self, delta: Obj) -> None:
         holder, key = call_keys(delta)
@@ -108,7 +95,7 @@ class _PartialChoice:
         if call is None:
             if not (call_id or name or fragment):
                 return
-            call = _PartialCall()
+            call = PartialCall()
             self.calls.append(call)
         call.add(delta)
         self.by_id[call.id] = call
@@ -117,7 +104,7 @@ class _PartialChoice:
 
     def _continued(
         self, call_id: str, index: int | None, name: str, fragment: str
-    ) -> _PartialCall | None:
+    ) -> PartialCall | None:
         """The call that a delta belongs to, or `None` if it starts one."""
         last = self.calls[-1] if self.calls else None
         current = last if index is None else self.by_index.get(index)
@@ -130,7 +117,7 @@ class _PartialChoice:
         if call_id and current.id:
             # A fresh id on every delta: bare arguments still continue an open call.
             return current if fragment and not name and not current.is_whole() else None
-        opens = name != current.name or fragment.lstrip().startswith("{")
+        opens = not current.is_named(name) or fragment.lstrip().startswith("{")
         return None if name and opens and current.is_whole() else current
 
     def build(self, index: int) -> Obj:
@@ -150,14 +137,8 @@ class ChatAssembler(Assembler):
         super().__init__()
         self._head: Obj = {}
         self._choices: dict[int, _PartialChoice] = {}
-        self._done = False
 
-    def _is_end(self, data: bytes) -> bool:
-        is_end = super()._is_end(data)
-        self._done |= is_end
-        return is_end
-
-    def _add(self, payload: Obj) -> None:
+    def _add(self, payload: Obj, event_name: str) -> None:
         if not self._head.get("id"):
             self._head |= {key: payload.get(key) for key in ("id", "created", "model")}
         if payload.get("usage"):
@@ -175,6 +156,23 @@ class ChatAssembler(Assembler):
             partial.finish_reason = choice.get("finish_reason") or partial.finish_reason
             self.error = self.error or error_message(choice)
 
+    def _add_delta(self, payload: Obj) -> bool:
+        try:
+            [choice] = payload["choices"]
+            index, delta = choice["index"], choice["delta"]
+            partial = self._choices[index]
+        except (KeyError, TypeError, ValueError):
+            return False
+        if type(index) is not int or payload.get("usage") or not self._head["id"]:
+            return False
+        for key, value in payload.items():
+            if type(value) in _NESTED and key != "choices":
+                return False
+        for key, value in choice.items():
+            if value and key != "delta" and key != "index":
+                return False
+        return isinstance(delta, dict) and partial.add_plain(choice["delta"])
+
     def _build(self) -> Reply:
         choices = [partial.build(index) for index, partial in sorted(self._choices.items())]
         body = {**self._head, "object": "chat.completion", "choices": choices}
@@ -183,21 +181,25 @@ class ChatAssembler(Assembler):
 
 def _has_stray_call(payload: Obj) -> bool:
     """Whether a chunk holds a call anywhere but in a choice's delta or message."""
-    choices = payload.get("choices")
-    pending: list[object] = [payload]
-    if as_list(choices):
-        pending = [omit(payload, "choices", "usage", "error")]
-        for choice in as_list(choices):
-            own = [key for key in ("delta", "message") if as_obj(as_obj(choice).get(key))]
-            pending.append(omit(choice, *own) if own else choice)
-    while pending:
-        value = pending.pop()
+    choices = as_list(payload.get("choices"))
+    if not choices:
+        return _holds_call(payload)
+    return _holds_call(payload, ("choices", "usage", "error")) or any(
+        _holds_call(
+            choice, [key for key in ("delta", "message") if as_obj(as_obj(choice).get(key))]
+        )
+        for choice in choices
+    )
+
+
+def _holds_call(value: Any, but: Container[str] = ()) -> bool:
+    """At any depth, leaving out the keys `but` of the value itself."""
+    pending = [value]
+    for value in pending:
         fields = as_obj(value)
-        if has_call(fields) and any(isinstance(fields.get(key), list | dict) for key in CALL_KEYS):
+        if has_call(fields) and any(type(fields.get(key)) in _NESTED for key in CALL_KEYS):
             return True
-        pending += [v for v in (*fields.values(), *as_list(value)) if isinstance(v, list | dict)]
+        pending += [v for key, v in fields.items() if type(v) in _NESTED and key not in but]
+        pending += [v for v in as_list(value) if type(v) in _NESTED]
+        but = ()
     return False
-
-
-def _present(fields: Obj) -> Obj:
-    return {key: value for key, value in fields.items() if value is not None}

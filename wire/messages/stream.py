@@ -9,6 +9,10 @@ from ..view import Reply
 from .blocks import TEXT_DELTAS, as_input, blocks_of, is_call
 from .reply import read_reply
 
+# A delta's type, with the key of its text and the key in the block that the text goes to.
+_DELTAS = {kind: (key, key) for kind, key in TEXT_DELTAS.items()}
+_DELTAS["input_json_delta"] = "partial_json", "input"
+
 
 class MessagesAssembler(SlotAssembler):
     def __init__(self) -> None:
@@ -17,7 +21,22 @@ class MessagesAssembler(SlotAssembler):
         self._usage: Obj = {}
         self._by_index: dict[int, Slot] = {}
         self._announced: dict[str, Slot] = {}  # calls that came whole in `message_start`
+        self._cited: set[Slot] = set()
         self._stopped = False
+
+    def _add_delta(self, payload: Obj) -> bool:
+        try:
+            kind, delta, index = payload["type"], payload["delta"], payload["index"]
+            source, key = _DELTAS[delta["type"]]
+            slot, text = self._by_index[index], delta[source]
+            fragments = slot.deltas[key]
+        except (KeyError, TypeError):
+            return False
+        if kind != "content_block_delta" or type(index) is not int or type(text) is not str:
+            return False
+        fragments.append(text)
+        self.current = slot
+        return True
 
     def _place(self, kind: str, payload: Obj) -> Slot | None:
         index = as_int(payload.get("index"))
@@ -30,7 +49,7 @@ class MessagesAssembler(SlotAssembler):
             elif kind == "content_block_stop":
                 slot.closed = True
             else:
-                self._add_delta(slot, as_obj(payload.get("delta")))
+                self._extend(slot, as_obj(payload.get("delta")))
             return slot
         if kind == "message_start":
             self._start(as_obj(payload.get("message")))
@@ -67,7 +86,7 @@ class MessagesAssembler(SlotAssembler):
         self._by_index[index] = slot
         return slot
 
-    def _add_delta(self, slot: Slot, delta: Obj) -> None:
+    def _extend(self, slot: Slot, delta: Obj) -> None:
         kind = as_text(delta.get("type"))
         if kind == "input_json_delta":
             if as_text(slot.item.get("type")).endswith("tool_use"):
@@ -77,8 +96,10 @@ class MessagesAssembler(SlotAssembler):
         elif key := TEXT_DELTAS.get(kind):
             slot.add(key, delta.get(key))
         elif kind == "citations_delta":
-            cited = [*as_list(slot.item.get("citations")), delta.get("citation")]
-            slot.item = {**slot.item, "citations": cited}
+            if slot not in self._cited:  # a held event still has the block as it began
+                self._cited.add(slot)
+                slot.item = {**slot.item, "citations": [*as_list(slot.item.get("citations"))]}
+            slot.item["citations"].append(delta.get("citation"))
 
     def _build(self) -> Reply:
         self.built = [(slot, _finished(slot)) for slot in self.slots]

@@ -12,6 +12,9 @@ from .reply import output_of, read_reply
 
 ENDINGS = ("response.completed", "response.incomplete", "response.failed", "response.cancelled")
 _ARGUMENT_EVENTS = {name: (kind, key) for kind, (key, name) in NAMED_CALLS.items()}
+# A delta's type, with the key in the item that it adds to. Text goes by its `content_index`.
+_DELTAS: dict[str, str | None] = {f"{name}.delta": key for key, name in NAMED_CALLS.values()}
+_DELTAS["response.output_text.delta"] = None
 
 
 class ResponsesAssembler(SlotAssembler):
@@ -23,9 +26,28 @@ class ResponsesAssembler(SlotAssembler):
         self._final: list[Obj] = []
         self._glimpsed: dict[str, Obj] = {}  # calls in a snapshot of the unfinished response
 
+    def _add_delta(self, payload: Obj) -> bool:
+        try:
+            index, text = payload["output_index"], payload["delta"]
+            slot, key = self._by_index[index], _DELTAS[payload["type"]]
+            if key is None and type(key := payload["content_index"]) is not int:
+                return False
+            fragments = slot.deltas[key]
+            is_own = type(index) is int and payload["item_id"] == slot.item["id"]
+        except (KeyError, TypeError):
+            return False
+        if not is_own or type(text) is not str or "response" in payload or "item" in payload:
+            return False
+        fragments.append(text)
+        self.current = slot
+        return True
+
     def _place(self, kind: str, payload: Obj) -> Slot | None:
         if "response" in payload:
             self._add_snapshot(kind, as_obj(payload["response"]))
+            self._refuse_calls_in(omit(payload, "response"), is_call)
+            if "_call" in kind:
+                self._give_up("an event of a call came with a whole response")
             return None
         if item := as_obj(payload.get("item")):
             return self._add_item(kind, payload, item)
