@@ -34,7 +34,13 @@ _value_at = json.JSONDecoder().raw_decode
 def mend_values(text: str, schema: Any, deadline: Deadline) -> str | None:
     """The arguments made to fit the whole schema, or `None`. Raises `Unchecked`."""
     seen = {hash(text)}
-    while errors := violations(schema, loads_strict(text), deadline):
+    while True:
+        try:
+            value = loads_strict(text)
+        except WireError:  # no arguments at all, or past a limit now that a value is unquoted
+            return None
+        if not (errors := violations(schema, value, deadline)):
+            return text
         deadline.remaining_s()
         for path, written in _edits(errors).items():
             start, end = _span(text, path)
@@ -42,7 +48,6 @@ def mend_values(text: str, schema: Any, deadline: Deadline) -> str | None:
         if hash(text) in seen:
             return None
         seen.add(hash(text))
-    return text
 
 
 def _edits(errors: Iterable[ValidationError]) -> Edits:
