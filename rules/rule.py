@@ -117,5 +117,9 @@ class PolicyRule:
 
 def names_tool(globs: Iterable[str], name: str, namespace: str = "") -> bool:
     """Whether a name or glob fits the tool, with or without its namespace."""
-    names = (name, f"{namespace}.{name}") if namespace else (name,)
-    return any(each == glob or fnmatchcase(each, glob) for glob in globs for each in names)
+    for glob in globs:
+        if name == glob or fnmatchcase(name, glob):
+            return True
+        if namespace and names_tool((glob,), f"{namespace}.{name}"):
+            return True
+    return False

@@ -8,9 +8,9 @@ the edit didn't touch, unknown fields included. Messages are addressed by their 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
+from .cheap import cached_property
 from .content import texts_of, with_texts
 from .jsonio import Obj, as_list, as_obj, as_text, digest, dumps, omit
 from .view import Call, Message, Reply, Tool, ToolChoice
@@ -137,6 +137,10 @@ class Request(ABC):
             message = self._listed(index)
             entries[message.position] = self._set_texts(entries[message.position], message, fresh)
         return self._with_entries(entries)
+
+    def with_failed(self, indexes: Collection[int]) -> Self:
+        """Flag these results as errors, where the API has such a flag."""
+        return self
 
     def with_inserted(self, turns: Mapping[int, Sequence[Message]]) -> Self:
         """Put messages before each index; `len(messages)` appends.

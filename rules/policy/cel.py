@@ -1,46 +1,44 @@
-"""CEL, behind one module.
+"""Compiling and evaluating CEL.
 
-The library cuts strings at NUL, raises on lone surrogates, has no integers beyond 64 bits and
-returns its errors as truthy strings. Nothing reaches it unless `flaw` or `mended` has seen it, and
-`Expression.evaluate` turns every error into `CelError`.
+The library returns its errors as truthy strings, so `Expression.evaluate` turns each into
+`CelError`. Data must have been through `safety` first.
 """
 
 # pyright: reportMissingTypeStubs=false
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from cel_expr_python import cel
-from cel_expr_python.ext import ext_bindings, ext_lists, ext_math, ext_optional, ext_strings
 
-from ...wire.jsonio import as_list, as_obj
 from ..wording import clip, quote, suggestion
+from .environment import (
+    CACHED_MATCHES,
+    FUNCTIONS,
+    IN_HAND,
+    VARIABLES,
+    Functions,
+    checking,
+    running,
+    with_cached_patterns,
+)
 from .numbers import LITERAL, MIXED, mixing
-from .values import leaves
+from .safety import flaw
 
 _T = cel.Type
-_VARIABLES = {"args": _T.DYN, "tool": _T.STRING, "history": _T.DYN, "now": _T.TIMESTAMP}
-_LOOKUP = [[_T.STRING], [_T.STRING, _T.MAP], [_T.LIST], [_T.LIST, _T.MAP]]
-_FUNCTIONS = {
-    "latest": (_T.DYN, _LOOKUP),
-    "results": (_T.DYN, _LOOKUP),
-    "calls": (_T.DYN, _LOOKUP),
-    "sum": (_T.DYN, [[_T.LIST]]),
-    "date": (_T.TIMESTAMP, [[_T.STRING]]),
-}
 _STANDARD = (
     "size has all exists exists_one map filter contains startsWith endsWith matches timestamp "
     "duration int double string lowerAscii upperAscii trim split join replace distinct flatten "
     "sort orValue"
 )
 _KEYWORDS = "true false null in as if else for let return var while function import package type"
-RESERVED = frozenset([*_VARIABLES, *_KEYWORDS.split(), "math", "cel", "lists", "optional"])
+RESERVED = frozenset([*VARIABLES, *_KEYWORDS.split(), "math", "cel", "lists", "optional"])
 HISTORY_KEYS = ("calls", "user", "agent", "messages")
 
-_UNSAFE = re.compile("[\0\ud800-\udfff]")
+_ERROR = _T.ERROR
 _LITERAL = re.compile(LITERAL)
 _REFERENCE = re.compile(r"(?<![\w.?])([A-Za-z_]\w*)\b(?:\s*\.\??\s*(\w+)\b(?!\s*\())?")
 _LOOKED_UP = re.compile(r"""\b(?:latest|results|calls)\(\s*(\[[^\]]*\]|"[^"]*"|'[^']*')""")
@@ -60,13 +58,16 @@ class CelError(Exception):
 class Expression:
     """`reads` has each name that it uses, with the fields taken from it; "" is the whole value."""
 
-    text: str
+    source: str
     reads: Mapping[str, tuple[str, ...]]
     tools: tuple[str, ...]
-    calls_ours: bool
-    _env: cel.Env
     _program: cel.Expression
     _mixing: cel.Expression | None = None  # slower, so only for where integers meet decimals
+
+    @property
+    def text(self) -> str:
+        """The source on one line, for messages."""
+        return " ".join(self.source.split())
 
     @property
     def kind(self) -> cel.Type:
@@ -74,17 +75,22 @@ class Expression:
         kind = self._program.return_type()
         return kind if kind in (_T.TIMESTAMP, _T.DURATION) else _T.DYN
 
-    def evaluate(self, data: Mapping[str, Any], functions: Sequence[cel.Function] = ()) -> Any:
+    def evaluate(self, data: Mapping[str, Any], functions: Functions | None = None) -> Any:
+        token = IN_HAND.set(functions)
         try:
-            activation = self._env.Activation(data, functions)
-            value = self._program.eval(activation)
-            if self._mixing and value.type() == _T.ERROR and MIXED.search(str(value.value())):
-                value = self._mixing.eval(activation)
-            if value.type() != _T.ERROR:
+            value = self._program.eval(data=data)
+            failed = value.type() == _ERROR
+            if failed and self._mixing and MIXED.search(str(value.value())):
+                value = self._mixing.eval(data=data)
+                failed = value.type() == _ERROR
+            if not failed:
                 return value.plain_value()
             problem = str(value.value())
         except RuntimeError as error:
             problem = str(error)
+        finally:
+            IN_HAND.reset(token)
+        problem = problem.replace(CACHED_MATCHES, "matches")
         raise CelError(clip(re.sub(r"^[A-Z_]+: | \[[A-Z_]+\]$", "", problem), 200))
 
 
@@ -92,36 +98,27 @@ class Compiler:
     """Compiles expressions that may use these named values."""
 
     def __init__(self, names: Mapping[str, Expression]) -> None:
-        self._variables = {**{name: each.kind for name, each in names.items()}, **_VARIABLES}
-        self._env = cel.NewEnv(
-            variables=self._variables,
-            extensions=[
-                ext_strings.ExtStrings(),
-                ext_optional.ExtOptional(),
-                ext_lists.ExtLists(),
-                ext_math.ExtMath(),
-                ext_bindings.ExtBindings(),
-            ],
-            functions=[
-                cel.FunctionDecl(
-                    name, [cel.Overload(f"{name}_{n}", gives, each) for n, each in enumerate(takes)]
-                )
-                for name, (gives, takes) in _FUNCTIONS.items()
-            ],
-        )
+        self._variables = {**{name: each.kind for name, each in names.items()}, **VARIABLES}
 
     def compile(self, text: str, *, condition: bool = False) -> Expression:
         """Raises `CelError`, with a suggestion where there is one."""
         if problem := flaw(text):
             raise CelError(f"the expression holds {problem}")
+        env = checking(self._variables, text)
         try:
-            program = self._env.compile(text)
-            mixed = self._with_mixed_numbers(text) if re.search(r"[-+*/]", text) else None
+            env.compile(text)
+            plain = text
         except RuntimeError as error:
-            mixed = self._with_mixed_numbers(text) if MIXED.search(str(error)) else None
-            if mixed is None:
+            plain = _with_mixed_numbers(env, text) if MIXED.search(str(error)) else None
+            if plain is None:
                 raise self._explained(str(error), text) from None
-            program = mixed
+        mixed = _with_mixed_numbers(env, text) if re.search(r"[-+*/]", text) else None
+        shared = running(self._variables, text)
+
+        def built(source: str) -> cel.Expression:
+            return shared.deserialize(env.compile(with_cached_patterns(source)).serialize())
+
+        program = built(plain)
         if condition and program.return_type() not in (_T.BOOL, _T.DYN):
             kind = program.return_type().name().lower()
             raise CelError(f"this gives {kind}, not true or false. Compare it with something.")
@@ -134,17 +131,9 @@ class Compiler:
                 hint = suggestion(key, HISTORY_KEYS) or f" It has {', '.join(HISTORY_KEYS)}."
                 raise CelError(f"history has no {quote(key)}.{hint}")
         for pattern in _PATTERN.findall(text):
-            probe = self._env.compile(f'"".matches({pattern})')
-            Expression(pattern, {}, (), False, self._env, probe).evaluate({})
+            Expression(pattern, {}, (), env.compile(f'"".matches({pattern})')).evaluate({})
         tools = [name[1:-1] for each in _LOOKED_UP.findall(text) for name in _LITERAL.findall(each)]
-        ours = any(name in text for name in _FUNCTIONS)
-        shown = " ".join(text.split())
-        return Expression(shown, reads, tuple(tools), ours, self._env, program, mixed)
-
-    def _with_mixed_numbers(self, text: str) -> cel.Expression | None:
-        with suppress(RuntimeError):
-            return self._env.compile(mixing(text))
-        return None
+        return Expression(text, reads, tuple(tools), program, built(mixed) if mixed else None)
 
     def _explained(self, complaint: str, text: str) -> CelError:
         found = _COMPLAINT.search(complaint)
@@ -152,7 +141,7 @@ class Compiler:
             return CelError(f"not valid CEL: {clip(' '.join(complaint.split()), 200)}")
         line, problem = max(int(found[1]) - 1, 0), found[2]
         if unknown := re.match(r"undeclared reference to '\.?(\w+)", problem):
-            known = [*self._variables, *_FUNCTIONS, *_STANDARD.split()]
+            known = [*self._variables, *FUNCTIONS, *_STANDARD.split()]
             hint = suggestion(unknown[1], known) or f" For an argument, write args.{unknown[1]}."
             return CelError(f"unknown name {quote(unknown[1])}.{hint}", line)
         slip = re.search(r"\b(?:and|or|not)\b|(?<![=!<>])=(?!=)", _LITERAL.sub("", text))
@@ -161,40 +150,8 @@ class Compiler:
         return CelError(f"not valid CEL: {clip(problem, 120)}, in {quote(text)}.{hint}", line)
 
 
-def bind(implementations: Mapping[str, Callable[..., Any]]) -> list[cel.Function]:
-    """Our functions, for the evaluations that judge one call."""
-    return [
-        cel.Function(name, each, False, implementations[name], gives)
-        for name, (gives, takes) in _FUNCTIONS.items()
-        for each in takes
-    ]
-
-
-def flaw(value: Any) -> str:
-    """What in the value CEL would misread, or an empty string."""
-    for leaf in leaves(value, keys=True):
-        if isinstance(leaf, str) and (found := _UNSAFE.search(leaf)):
-            return "a NUL character" if found[0] == "\0" else "a lone surrogate"
-        if isinstance(leaf, int) and not _fits(leaf):
-            return "an integer beyond 64 bits"
-    return ""
-
-
-def mended(value: Any) -> Any:
-    """The value as CEL can read it whole.
-
-    A character that it can't hold becomes U+FFFD. A huge integer becomes its digits, which equal
-    no number and make arithmetic fail.
-    """
-    kind: type[Any] = type(value)  # pyright: ignore[reportUnknownVariableType]
-    if kind is str:
-        return _UNSAFE.sub("\ufffd", value)
-    if kind is dict:
-        return {mended(key): mended(item) for key, item in as_obj(value).items()}
-    if kind is list:
-        return [mended(item) for item in as_list(value)]
-    return str(value) if kind is int and not _fits(value) else value
-
-
-def _fits(number: int) -> bool:
-    return -(2**63) <= number < 2**63
+def _with_mixed_numbers(env: cel.Env, text: str) -> str | None:
+    with suppress(RuntimeError):
+        env.compile(mixed := mixing(text))
+        return mixed
+    return None

@@ -56,4 +56,4 @@ def _operation(left: str, sign: str, right: str) -> str:
         return f"dyn({left} % {right})"
     mixed = "[type(_n[0]), type(_n[1])] in [[int, double], [double, int]]"
     value = f"{mixed} ? dyn(double(_n[0]) {sign} double(_n[1])) : dyn(_n[0] {sign} _n[1])"
-    return f"cel.bind(_n, [dyn({left}), dyn({right})], {value})"
+    return f"[[dyn({left}), dyn({right})]].map(_n, {value})[0]"

@@ -1,32 +1,31 @@
 """What CEL can see while one call is judged. Each part is built when it is first asked for."""
 
 import math
-import weakref
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
-from functools import cached_property
-from typing import Any, cast
+from typing import Any
 
 from ...wire import Call, Obj, WireError
-from ...wire.jsonio import as_obj
+from ...wire.cheap import cached_property
+from ...wire.jsonio import as_obj, digest
 from ..rule import Conversation, OutOfTime, Unchecked
 from ..wording import clip, quote
-from .cel import HISTORY_KEYS, CelError, Expression, bind, flaw, mended
+from .cel import HISTORY_KEYS, CelError, Expression
 from .clock import read_time, zoned
 from .ledger import Step, steps_before
+from .safety import flaw, is_harmless, mended
 from .values import at_path, equal
 
 # Handing data to CEL can't be interrupted. This is its pace on dense JSON, rounded towards slow.
 _CONVERT_S_PER_CHAR = 2e-7
 
 
-@dataclass(frozen=True, slots=True, eq=False)
 class Formula:
-    """An expression, with the named values that it uses."""
+    """An expression, with the named values that it uses. Equal `key`s give equal values."""
 
-    expression: Expression
-    uses: Mapping[str, "Formula"]
+    def __init__(self, expression: Expression, uses: Mapping[str, "Formula"]) -> None:
+        self.expression, self.uses = expression, uses
+        self.key = digest([expression.source, {name: each.key for name, each in uses.items()}])
 
     def tools(self) -> Iterator[str]:
         yield from self.expression.tools
@@ -41,12 +40,16 @@ class Scope:
         self.call, self.conversation = call, conversation
         self.args = conversation.arguments(call)
         self._now, self._errors = now or datetime.now(UTC), errors
-        self._values: dict[Formula, Any] = {}
+        self._values: dict[str, Any] = {}
         self._troubles: list[Unchecked] = []
 
     @cached_property
     def steps(self) -> list[Step]:
         return steps_before(self.conversation, self._errors)
+
+    @cached_property
+    def _harmless(self) -> bool:
+        return is_harmless(self.call.name) and is_harmless(self.call.arguments)
 
     def holds(self, formula: Formula) -> bool:
         """Raises `Unchecked` unless the condition is exactly true or false."""
@@ -71,9 +74,8 @@ class Scope:
         """The values that a condition read, for its evidence."""
         shown: dict[str, Any] = {}
         for name, fields in formula.expression.reads.items():
-            value = (
-                self.args if name == "args" else self._values.get(formula.uses.get(name, formula))
-            )
+            key = formula.uses.get(name, formula).key
+            value = self.args if name == "args" else self._values.get(key)
             if name == "now":
                 shown[name] = self._now.isoformat(timespec="seconds")
             elif (name == "args" or name in formula.uses) and not isinstance(value, Unchecked):
@@ -84,12 +86,12 @@ class Scope:
         return ", ".join(f"{name} = {quote(value)}" for name, value in shown.items())
 
     def _value(self, formula: Formula) -> Any:
-        if formula not in self._values:
+        if formula.key not in self._values:
             try:
-                self._values[formula] = self._evaluate(formula)
+                self._values[formula.key] = self._evaluate(formula)
             except Unchecked as error:
-                self._values[formula] = error
-        if isinstance(value := self._values[formula], Unchecked):
+                self._values[formula.key] = error
+        if isinstance(value := self._values[formula.key], Unchecked):
             raise value
         return value
 
@@ -107,8 +109,7 @@ class Scope:
         self.conversation.deadline.remaining_s()
         self._troubles.clear()
         try:
-            functions = bind(self._functions()) if formula.expression.calls_ours else ()
-            return formula.expression.evaluate(data, functions)
+            return formula.expression.evaluate(data, self._function)
         except CelError as error:
             troubles += self._troubles
             troubles.sort(key=lambda trouble: not isinstance(trouble, OutOfTime))
@@ -125,7 +126,7 @@ class Scope:
             self.conversation.deadline.need(len(self.call.arguments) * _CONVERT_S_PER_CHAR)
             whole = "" in fields
             value = self.args if whole else {k: self.args[k] for k in fields if k in self.args}
-        if problem := flaw(value):
+        if not self._harmless and (problem := flaw(value)):
             raise Unchecked(f"the call holds {problem}")
         return value
 
@@ -141,28 +142,12 @@ class Scope:
         role = "user" if key == "user" else "assistant"
         return [message["text"] for message in memo["said"] if message["role"] == role]
 
-    def _functions(self) -> dict[str, Callable[..., Any]]:
-        # The collector can't see a cycle that runs through the library, and a kept error's
-        # traceback would close one. So these functions don't keep the scope alive.
-        scope = cast(Scope, weakref.proxy(self))
-
-        def noted(method: Callable[..., Any]) -> Callable[..., Any]:
-            def run(*arguments: Any) -> Any:
-                try:
-                    return method(scope, *arguments)
-                except Unchecked as error:  # CEL would keep only its words.
-                    scope._troubles.append(error)
-                    raise
-
-            return run
-
-        return {
-            "latest": noted(Scope._latest),
-            "results": noted(Scope._results),
-            "calls": noted(Scope._calls),
-            "date": noted(Scope._date),
-            "sum": _sum,
-        }
+    def _function(self, name: str, *arguments: Any) -> Any:
+        try:
+            return _sum(*arguments) if name == "sum" else getattr(self, f"_{name}")(*arguments)
+        except Unchecked as error:  # CEL would keep only its words.
+            self._troubles.append(error)
+            raise
 
     def _latest(self, tools: str | list[str], match: Obj | None = None) -> Any:
         step = next((step for step in self._newest_first(tools, match) if step.ok), None)
@@ -189,8 +174,10 @@ class Scope:
         if step not in memo:
             size = len(step.text) + len(step.call.arguments)
             self.conversation.deadline.need(size * _CONVERT_S_PER_CHAR)
-            record = {"tool": step.call.name, "args": step.args, "result": step.result}
-            memo[step] = mended({**record, "ok": step.ok, "error": step.failed})
+            record: Obj = {"tool": step.call.name, "args": step.args, "result": step.result}
+            record |= {"ok": step.ok, "error": step.failed}
+            harmless = is_harmless(f"{step.call.name} {step.call.arguments} {step.text}")
+            memo[step] = record if harmless else mended(record)
         return memo[step]
 
     def _date(self, text: str) -> datetime:

@@ -48,9 +48,10 @@ def grounded(paths: Sequence[str], scope: Scope) -> str:
 def _was_seen(value: str | int | float, scope: Scope) -> bool:
     conversation = scope.conversation
     for message in conversation.history:
-        _make_time_for(message.text if message.role == "user" else "", scope)
-        if message.role == "user" and appears(value, message.text):
-            return True
+        if message.role == "user":
+            _make_time_for(message.text, scope)
+            if appears(value, message.text):
+                return True
     for step in reversed(scope.steps):
         _make_time_for(step.text, scope)
         # An error often repeats the invented id that caused it.

@@ -18,8 +18,8 @@ from pydantic import (
 from pydantic_core import CoreSchema, core_schema
 
 from ...wire import Obj
-from ...wire.jsonio import as_list
 from .clock import read_time
+from .values import flattened
 
 T = TypeVar("T")
 
@@ -28,18 +28,12 @@ class _OneOrMany:
     """A list, which may be written as its only item. Nested lists, as aliases make, are joined."""
 
     def __get_pydantic_core_schema__(self, kind: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
-        return core_schema.no_info_before_validator_function(_flat, handler(kind))
+        return core_schema.no_info_before_validator_function(flattened, handler(kind))
 
     def __get_pydantic_json_schema__(self, core: CoreSchema, handler: GetJsonSchemaHandler) -> Obj:
         many = handler(core)
         item = many["items"]
         return {"anyOf": [item, {**many, "items": {"anyOf": [item, many]}}]}
-
-
-def _flat(value: Any) -> list[Any]:
-    if type(value) is not list:
-        return [value]
-    return [item for each in as_list(value) for item in _flat(each)]  # pyright: ignore[reportUnknownArgumentType]
 
 
 def _lower(value: object) -> object:
@@ -55,7 +49,7 @@ def _after(value: object) -> object:
 
 
 def _same(value: Any) -> Any:
-    return value if type(value) is dict else {str(path): path for path in _flat(value)}  # pyright: ignore[reportUnknownVariableType]
+    return value if type(value) is dict else {str(path): path for path in flattened(value)}  # pyright: ignore[reportUnknownVariableType]
 
 
 def _confirmed(value: object) -> object:

@@ -32,14 +32,15 @@ def at_path(value: Any, path: str) -> list[Any]:
         return [value[path]]
     found = [value]
     for key in _EVERY_ITEM.sub("", path).split("."):
-        found = [item[key] for each in found for item in _items(each) if key in as_obj(item)]
+        found = [item[key] for each in found for item in flattened(each) if key in as_obj(item)]
     return found
 
 
-def _items(value: Any) -> list[Any]:
+def flattened(value: Any) -> list[Any]:
+    """The items of a list and of the lists in it, or else the value alone."""
     if type(value) is not list:
         return [value]
-    return [item for each in as_list(value) for item in _items(each)]  # pyright: ignore[reportUnknownArgumentType]
+    return [item for each in as_list(value) for item in flattened(each)]  # pyright: ignore[reportUnknownArgumentType]
 
 
 def leaves(value: Any, *, keys: bool = False) -> Iterator[str | int | float]:
@@ -66,7 +67,7 @@ def equal(left: Any, right: Any) -> bool:
 
 def appears(value: str | int | float, text: str) -> bool:
     """Whether the text holds the value whole, however it is cased, spaced or grouped."""
-    text = text.casefold() if text.isascii() else _folded(text)
+    text = _folded(text)
     if not isinstance(value, str):
         return _has_number(Decimal(str(value)), text)
     needle = _folded(value).removeprefix("#").strip()
@@ -83,6 +84,8 @@ def appears(value: str | int | float, text: str) -> bool:
 
 
 def _folded(text: str) -> str:
+    if text.isascii():
+        return text.lower()
     return unicodedata.normalize("NFC", text).casefold().replace("’", "'")
 
 

@@ -11,13 +11,14 @@ from referencing import Registry
 from referencing.exceptions import Unresolvable
 
 from ...wire.jsonio import dumps
+from ...wire.limits import MAX_SCHEMA_BYTES
 from ..rule import Deadline, Unchecked
 from .dialects import dialect, named_draft
 from .keywords import DEADLINE
 from .plain import is_plain
+from .quick import surely_valid
 
 MAX_ERRORS = 5
-MAX_SCHEMA_BYTES = 2**20
 _CACHE_ENTRIES = 2048
 _CACHE_BYTES = 8 * 2**20
 
@@ -65,6 +66,8 @@ def violations(schema: Any, instance: Any, deadline: Deadline) -> list[Validatio
         validator = _CACHE.validator(schema)
         if validator is None:
             raise Unchecked("the tool's schema is invalid")
+        if surely_valid(schema, instance):
+            return []
         return list(islice(validator.iter_errors(instance), MAX_ERRORS))
     except Unresolvable:
         raise Unchecked("a schema's $ref points outside it or nowhere") from None

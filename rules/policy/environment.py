@@ -1,0 +1,112 @@
+"""What an expression can use: our variables and functions, and the library's extensions.
+
+An environment takes 0.2 MiB and an extension 3 MiB. So the one that checks an expression is thrown
+away, expressions share the one that they run in, and the rarer extensions load only where named.
+"""
+
+# pyright: reportMissingTypeStubs=false
+
+import re
+from collections.abc import Callable, Mapping
+from contextvars import ContextVar
+from functools import cache, lru_cache, partial
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any, TypeAlias
+
+from cel_expr_python import cel
+
+from .numbers import LITERAL
+
+# Takes the name of one of `FUNCTIONS`, and its arguments.
+Functions: TypeAlias = Callable[..., Any]
+
+_T = cel.Type
+_LOOKUP = [[_T.STRING], [_T.STRING, _T.MAP], [_T.LIST], [_T.LIST, _T.MAP]]
+VARIABLES = {"args": _T.DYN, "tool": _T.STRING, "history": _T.DYN, "now": _T.TIMESTAMP}
+FUNCTIONS = {
+    "latest": (_T.DYN, _LOOKUP),
+    "results": (_T.DYN, _LOOKUP),
+    "calls": (_T.DYN, _LOOKUP),
+    "sum": (_T.DYN, [[_T.LIST]]),
+    "date": (_T.TIMESTAMP, [[_T.STRING]]),
+}
+CACHED_MATCHES = "_cached_matches"
+IN_HAND: ContextVar[Functions | None] = ContextVar("functions")
+
+# Each extension, and the word without which an expression can't be using it.
+_EXTENSIONS = {"Strings": "", "Optional": "", "Lists": "", "Math": "math", "Bindings": "bind"}
+_TIMES = (_T.TIMESTAMP, _T.DURATION)
+_MATCHES = re.compile(rf"""({LITERAL})|\.\s*matches(?=\s*\(\s*[rR]?["'])""")
+
+
+def checking(variables: Mapping[str, cel.Type], text: str) -> cel.Env:
+    """Knows every variable, so that it can refuse an unknown name."""
+    return _environment(variables, _extensions_for(text))
+
+
+def running(variables: Mapping[str, cel.Type], text: str) -> cel.Env:
+    """Knows only the times: the library takes any other value without a declaration."""
+    times = [(name, kind == _T.TIMESTAMP) for name, kind in variables.items() if kind in _TIMES]
+    return _shared(tuple(time for time in times if time[0] in text), _extensions_for(text))
+
+
+def with_cached_patterns(text: str) -> str:
+    """The library compiles a pattern for every match. Ours keeps it, in the same engine, RE2."""
+    if find_spec("re2") is None or '"""' in text or "'''" in text:
+        return text
+    return _MATCHES.sub(lambda found: found[1] or f".{CACHED_MATCHES}", text)
+
+
+def _extensions_for(text: str) -> tuple[str, ...]:
+    return tuple(name for name, sign in _EXTENSIONS.items() if sign in text)
+
+
+@lru_cache(64)
+def _shared(times: tuple[tuple[str, bool], ...], extensions: tuple[str, ...]) -> cel.Env:
+    variables = {name: _T.TIMESTAMP if instant else _T.DURATION for name, instant in times}
+    return _environment(variables, extensions)
+
+
+def _environment(variables: Mapping[str, cel.Type], extensions: tuple[str, ...]) -> cel.Env:
+    matches = cel.Overload(CACHED_MATCHES, _T.BOOL, [_T.STRING, _T.STRING], is_member=True)
+    declared = [cel.FunctionDecl(CACHED_MATCHES, [matches])]
+    implemented: dict[str, Callable[..., Any]] = {CACHED_MATCHES: _matches}
+    for name, (gives, takes) in FUNCTIONS.items():
+        forms = {f"{name}_{n}": each for n, each in enumerate(takes)}
+        overloads = [cel.Overload(form, gives, each) for form, each in forms.items()]
+        declared.append(cel.FunctionDecl(name, overloads))
+        implemented |= dict.fromkeys(forms, partial(_call, name))
+    return cel.NewEnv(
+        variables=variables,
+        extensions=[_extension(name)() for name in extensions],
+        functions=declared,
+        function_impls=implemented,
+    )
+
+
+@cache
+def _extension(name: str) -> Callable[[], cel.CelExtensionBase]:
+    return getattr(import_module(f"cel_expr_python.ext.ext_{name.lower()}"), f"Ext{name}")
+
+
+def _call(name: str, *arguments: Any) -> Any:
+    functions = IN_HAND.get()
+    if functions is None:
+        raise ValueError(f"{name}() needs a call to judge")
+    return functions(name, *arguments)
+
+
+def _matches(text: str, pattern: str) -> bool:
+    return _pattern(pattern).search(text.encode()) is not None
+
+
+@lru_cache(256)
+def _pattern(source: str) -> Any:
+    re2: Any = import_module("re2")
+    options = re2.Options()
+    options.log_errors, options.never_capture = False, True
+    try:
+        return re2.compile(source, options)
+    except re2.error as error:
+        raise ValueError(f"invalid regular expression: {error}") from None
