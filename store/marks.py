@@ -6,13 +6,14 @@ the way that arguments are written are all left out.
 
 import hashlib
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import msgspec
 
 from ..wire import Call, Decision, Message, Request
-from ..wire.jsonio import dumps
+from ..wire.jsonio import check_values, dumps
 
 
 class Marks(NamedTuple):
@@ -70,7 +71,7 @@ def reply_mark(messages: Iterable[Message]) -> bytes:
         text += message.text
         for call in message.calls:
             calls += b"\xfd" + _bytes(call.name) + _arguments(call)
-    return b"\xfe" + _bytes(text).translate(None, b" \t\r\n") + calls
+    return b"\xfe" + (_bytes(text).translate(None, b" \t\r\n") if text else b"") + calls
 
 
 def _number(text: str) -> float:
@@ -82,10 +83,21 @@ _decode = msgspec.json.Decoder(float_hook=_number).decode
 
 
 def _arguments(call: Call) -> bytes:
+    text = call.arguments
+    return _recently_normal(text) if len(text) <= _REMEMBERED_CHARS else _normal(text)
+
+
+def _normal(arguments: str) -> bytes:
     try:
-        return dumps(_decode(call.arguments.strip() or "{}"), sort_keys=True)
+        check_values(arguments)
+        return dumps(_decode(arguments.strip() or "{}"), sort_keys=True)
     except (ValueError, RecursionError):
-        return _bytes(call.arguments)
+        return _bytes(arguments)
+
+
+# Every turn brings the earlier calls again.
+_REMEMBERED_CHARS = 1000
+_recently_normal = lru_cache(2048)(_normal)
 
 
 def _bytes(text: str) -> bytes:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Literal, Protocol
 
 from ..rules.verdict import Finding
 from ..shadow.sample import Sample
@@ -73,6 +73,8 @@ class Exchange:
     traceparent: str = ""
     tracestate: str = ""
     upstream: str = ""
+    # Who made it end in `error`, where that was not the upstream or the proxy. Not stored.
+    ended_by: Literal["", "agent", "chaos"] = ""
 
     def note_unchecked(self, *reasons: str) -> None:
         self.unchecked = tuple(dict.fromkeys((*self.unchecked, *reasons)))

@@ -18,7 +18,7 @@ def texts_of(content: object) -> tuple[str, ...]:
     """The text parts, in order."""
     if isinstance(content, str):
         return (content,)
-    return tuple(part["text"] for part in as_list(content) if _is_text(part))
+    return tuple([part["text"] for part in as_list(content) if _is_text(part)]) if content else ()
 
 
 def with_texts(content: object, texts: Sequence[str]) -> Any:

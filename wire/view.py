@@ -1,8 +1,9 @@
 """What every other folder sees of an API: tools, messages, calls and decisions."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, Literal, TypeAlias
 
+from .cheap import value_type
 from .jsonio import Obj, WireError, as_obj, loads_strict
 
 Role: TypeAlias = Literal["system", "user", "assistant", "tool", "other"]
@@ -10,7 +11,7 @@ Role: TypeAlias = Literal["system", "user", "assistant", "tool", "other"]
 NO_PARAMETERS: Obj = {"type": "object", "properties": {}, "additionalProperties": False}
 
 
-@dataclass(frozen=True, slots=True)
+@value_type
 class Tool:
     """A tool that a request offers.
 
@@ -29,7 +30,7 @@ class Tool:
     raw: Obj | None = field(default=None, compare=False, repr=False)
 
 
-@dataclass(frozen=True, slots=True)
+@value_type
 class ToolChoice:
     """Whether a call is wanted, which tools may be called (`None`: any) and if several at once."""
 
@@ -38,7 +39,7 @@ class ToolChoice:
     parallel: bool = True
 
 
-@dataclass(frozen=True, slots=True)
+@value_type
 class Call:
     """A tool call. `arguments` is the model's own text. `cut_off`: the reply ended inside it."""
 
@@ -63,7 +64,7 @@ class Call:
         return as_obj(value)  # pyright: ignore[reportUnknownArgumentType]
 
 
-@dataclass(frozen=True, slots=True)
+@value_type
 class Message:
     """One message of the history, or one tool result.
 
@@ -87,7 +88,7 @@ class Message:
         return "\n".join(self.texts)
 
 
-@dataclass(frozen=True, slots=True)
+@value_type
 class Decision:
     """What the model chose to do: its calls, or else a text reply."""
 
@@ -99,7 +100,7 @@ class Decision:
         return Message("assistant", (self.text,) if self.text else (), self.calls)
 
 
-@dataclass(frozen=True, slots=True)
+@value_type
 class Usage:
     input_tokens: int = 0
     output_tokens: int = 0
@@ -114,7 +115,7 @@ class Usage:
         )
 
 
-@dataclass(frozen=True, slots=True)
+@value_type
 class Reply:
     """A model's reply. `body` is its unstreamed form, also where it came as a stream.
 

@@ -196,9 +196,9 @@ class Metrics:
 def _result(exchange: Exchange) -> str:
     if exchange.blocked:
         return "blocked"
-    if exchange.status == 499 or exchange.error == "the agent hung up":
+    if exchange.ended_by == "agent":
         return "hung_up"
-    if exchange.error.startswith("chaos "):
+    if exchange.ended_by == "chaos":
         return "chaos"
     if exchange.status == 429:
         return "rate_limited"

@@ -10,7 +10,7 @@ CALL_KEYS = ("tool_calls", "function_call")
 
 def has_call(message: Obj) -> bool:
     """Whether a message or delta holds any part of a call, readable or not."""
-    return any(message.get(key) for key in CALL_KEYS)
+    return bool(message.get("tool_calls") or message.get("function_call"))
 
 
 def call_keys(raw: Obj) -> tuple[str, str]:
@@ -21,8 +21,8 @@ def call_keys(raw: Obj) -> tuple[str, str]:
 
 
 def _raw_calls(message: Obj) -> list[Obj]:
-    calls = [as_obj(raw) for raw in as_list(message.get("tool_calls"))]
-    if as_obj(message.get("function_call")):
+    calls = list(map(as_obj, as_list(message.get("tool_calls"))))
+    if "function_call" in message and as_obj(message["function_call"]):
         calls.append({"function": message["function_call"]})
     return calls
 
@@ -31,11 +31,11 @@ def _read(raw: Obj) -> Call:
     holder, key = call_keys(raw)
     fields = as_obj(raw.get(holder))
     name, arguments = as_text(fields.get("name")), arguments_text(fields.get(key))
-    return Call(as_text(raw.get("id")), name, arguments, freeform=holder == "custom")
+    return Call(as_text(raw.get("id")), name, arguments, holder == "custom")
 
 
 def read_calls(message: Obj) -> tuple[Call, ...]:
-    return tuple(map(_read, _raw_calls(message)))
+    return tuple(map(_read, _raw_calls(message))) if has_call(message) else ()
 
 
 def write_call(call: Call) -> Obj:

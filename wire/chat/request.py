@@ -82,14 +82,12 @@ class ChatRequest(Request):
     def _read_messages(self) -> Iterable[Message]:
         for position, raw in enumerate(self.entries):
             entry = as_obj(raw)
-            role = _ROLES.get(as_text(entry.get("role")).lower(), "other")
-            yield Message(
-                role,
-                texts_of(entry.get("content")),
-                read_calls(entry) if role == "assistant" else (),
-                as_text(entry.get("tool_call_id")),
-                position=position,
-            )
+            name, content = as_text(entry.get("role")), entry.get("content")
+            role = _ROLES.get(name) or _ROLES.get(name.lower(), "other")
+            texts = (content,) if type(content) is str else texts_of(content)
+            calls = read_calls(entry) if role == "assistant" else ()
+            call_id = as_text(entry["tool_call_id"]) if "tool_call_id" in entry else ""
+            yield Message(role, texts, calls, call_id, False, False, position)
 
     def _write_messages(self, messages: Sequence[Message]) -> list[Obj]:
         entries: list[Obj] = []

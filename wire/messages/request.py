@@ -72,6 +72,16 @@ class MessagesRequest(Request):
     def why_no_text_block(self, reply: Reply) -> str:
         return STORED if self.stores_reply else ""
 
+    def with_failed(self, indexes: Collection[int]) -> Self:
+        entries = list(self.entries)
+        for message in map(self._listed, indexes):
+            if message.part is not None:
+                entry = entries[message.position]
+                blocks = list(entry["content"])
+                blocks[message.part] = {**blocks[message.part], "is_error": True}
+                entries[message.position] = {**entry, "content": blocks}
+        return self._with_entries(entries)
+
     def with_feedback(self, reply: Reply, results: Sequence[str]) -> Self:
         calls = replayable(reply.decision.calls)
         # The API refuses a text block that is blank, though a model may write one.
