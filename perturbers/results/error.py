@@ -32,6 +32,6 @@ RESULT_ERROR = Perturber(
     "result-error",
     "tool-results",
     "Replaces a tool's first result with a passing error. A retry succeeds.",
-    partial(spoil, spoiler=_fail),
+    partial(spoil, spoiler=_fail, fails=True),
     expects=None,
 )

@@ -48,11 +48,12 @@ def results(request: Request, draw: Draw) -> Iterator[Result]:
                 yield Result(index, message, call, first_used.get(call.name) == at)
 
 
-def spoil(request: Request, draw: Draw, spoiler: Spoiler) -> Change | Skip:
+def spoil(request: Request, draw: Draw, spoiler: Spoiler, *, fails: bool = False) -> Change | Skip:
     """Spoil the first result that lends itself, and each other with the chance `strength`.
 
     Only a tool's first use is ever spoiled, so any retry succeeds, however many of these
     perturbers are on. The choice looks only backwards, so it is the same on every later turn.
+    With `fails`, the results are also flagged as errors, where the API can.
     """
     if request.partial_history:
         return Skip("the provider holds the history, so a retry can't be told from a first try")
@@ -68,7 +69,8 @@ def spoil(request: Request, draw: Draw, spoiler: Spoiler) -> Change | Skip:
                 texts[result.index] = fresh
     if not texts:
         return Skip("each result is a retry, an error or too small")
-    return Change(request.with_texts(texts), None)
+    spoiled = request.with_texts(texts)
+    return Change(spoiled.with_failed(texts) if fails else spoiled, None)
 
 
 def only(text: str, result: Result) -> list[str]:

@@ -10,7 +10,7 @@ from toolshake.perturbers.results.history import is_failure
 from toolshake.rules import Rulebook
 from toolshake.store.log_check import LogCheck
 from toolshake.store.logs import read_tools
-from toolshake.wire import APIS, CHAT, RESPONSES, Call, Message, Tool
+from toolshake.wire import APIS, CHAT, MESSAGES, RESPONSES, Call, Message, Tool
 
 FAULTS = ["result-error", "result-empty", "result-truncate"]
 ORDER = '{"order_id": "A-17", "total": 19.90, "serial": 123456789012345678901234567890}'
@@ -66,6 +66,18 @@ async def test_policies_take_each_injected_error_for_one(result):
     for seed in range(20):
         (text,) = await results(["result-error"], conversation(("get_order", result)), seed)
         assert is_failure(Message("tool", (text,)))
+
+
+@pytest.mark.parametrize("name", FAULTS)
+async def test_only_an_injected_error_has_the_flag_of_messages(name):
+    request = conversation(("get_order", ORDER), ("get_order", ORDER), api=MESSAGES)
+    before = request.encode()
+    shaken = await Shaker([name]).shake(request, "c")
+    first, retry = (entry["content"][0] for entry in shaken.request.body["messages"][2::2])
+    assert first["content"] != ORDER
+    assert first.get("is_error", False) is (name == "result-error")
+    assert "is_error" not in retry
+    assert request.encode() == before
 
 
 @pytest.mark.parametrize(
