@@ -7,9 +7,11 @@ import typer
 from ...proxy.server import ListenError, listen, serve, url_of
 from . import StandIn, create_app
 
+DEFAULT_PORT = 8786  # beside the proxy's 8787 and the dashboard's 8788
+
 
 def main(
-    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")] = 8788,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")] = DEFAULT_PORT,
     seed: Annotated[int, typer.Option(help="Seeds the noise.")] = 0,
     noise: Annotated[
         float,
