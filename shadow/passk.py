@@ -38,6 +38,11 @@ class PassK:
 def pass_k(outcomes: Iterable[Iterable[bool]], max_k: int = 2**31) -> PassK:
     """The mean over tasks of C(passes, k) / C(trials, k). Each item is one task's outcomes."""
     tasks = Counter((sum(trials), len(trials)) for trials in map(list, outcomes) if trials)
+    return pass_k_of_counts(tasks, max_k)
+
+
+def pass_k_of_counts(tasks: Counter[tuple[int, int]], max_k: int = 2**31) -> PassK:
+    """As `pass_k`, from how many tasks have each pair of passes and trials."""
     count = tasks.total()
     scores = dict.fromkeys(tasks, 1.0)
     values: dict[int, float] = {}
