@@ -6,7 +6,7 @@ from importlib.resources import files
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from . import grids, readings, wording
+from . import grids, readings, sheet, wording
 from .summary import STAND_IN_NOTE, Summary
 
 _STYLE = (files("toolshake.dashboards") / "static" / "style.css").read_text("utf-8")
@@ -28,6 +28,7 @@ _templates = Environment(
 _templates.filters.update(text=wording.excerpt, number="{:,}".format, share="{:.2%}".format)
 _SHARED = {
     "say": wording,
+    "sheet": sheet,
     "grids": grids,
     "readings": readings,
     "style": _STYLE,

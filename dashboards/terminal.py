@@ -6,7 +6,7 @@ from rich.panel import Panel
 from rich.table import Column, Table
 from rich.text import Text
 
-from . import grids, readings, wording
+from . import grids, readings, sheet, wording
 from .consistency import print_figures, print_lead
 from .screen import WIDTH, curve, plain, print_grids, section, table
 from .summary import STAND_IN_NOTE, Summary
@@ -16,7 +16,7 @@ _LATEST = 5
 
 def print_report(summary: Summary, console: Console) -> None:
     width = min(console.width, WIDTH)
-    console.print(Text.assemble(("toolshake report  ", "bold"), (wording.period(summary), "dim")))
+    console.print(Text.assemble(("toolshake report  ", "bold"), (sheet.period(summary), "dim")))
     if summary.empty:
         console.print(
             Text(
@@ -37,19 +37,19 @@ def print_report(summary: Summary, console: Console) -> None:
     if summary.samples:
         print_figures(summary.consistency, console)
     else:
-        section(console, "Excess flip rate", Text(wording.NO_SHADOWS, "dim"))
+        section(console, "Excess flip rate", Text(sheet.NO_SHADOWS, "dim"))
     if points := grids.pass_curve(summary.passes):
         note = Text(f"{readings.PASS} {wording.trials(summary.passes)}", "dim")
         section(console, "pass^k", note, curve(console, "pass", points))
         print_grids(console, grids.tag_grids(summary.passes_by_tag))
     section(console, "Gaps", _gaps(summary))
-    if facts := wording.facts(summary):
+    if facts := sheet.facts(summary):
         section(console, "Traffic", _pairs([(label, plain(value)) for label, value in facts]))
 
 
 def _headline(summary: Summary) -> Panel:
     grid = Table.grid(expand=True, padding=(0, 1))
-    tiles = wording.tiles(summary)
+    tiles = sheet.tiles(summary)
     for _ in tiles:
         grid.add_column(justify="center", overflow="fold")
     grid.add_row(
@@ -65,12 +65,12 @@ def _guard(summary: Summary) -> list[RenderableType]:
             label,
             Text.assemble((wording.rate_value(r), "bold"), (f"  {wording.rate_basis(r)}", "dim")),
         )
-        for label, r in wording.rates(summary)
+        for label, r in sheet.rates(summary)
     ]
     if not summary.findings:
-        return [_pairs(rates), Text(wording.NO_FINDINGS, "green")]
+        return [_pairs(rates), Text(sheet.NO_FINDINGS, "green")]
     rules = table("Rule", ">Findings", "Tools")
-    for row in wording.rule_rows(summary):
+    for row in sheet.rule_rows(summary):
         rules.add_row(plain(row.rule, "yellow"), f"{row.n:,}", plain(row.tools))
     return [_pairs(rates), Padding(rules, (1, 0, 0, 0), expand=False)]
 
@@ -84,9 +84,9 @@ def _latest(summary: Summary) -> Table:
 
 
 def _gaps(summary: Summary) -> RenderableType:
-    gaps = wording.gaps(summary)
+    gaps = sheet.gaps(summary)
     if not gaps:
-        return Text(wording.NO_GAPS, "green")
+        return Text(sheet.NO_GAPS, "green")
     rows = table("What", ">Count", "Why")
     for gap in gaps:
         rows.add_row(plain(gap.kind, "yellow"), f"{gap.n:,}", plain(gap.reason))
