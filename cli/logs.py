@@ -5,15 +5,19 @@ import logging
 import sys
 import threading
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, TextIO, cast
 
 import structlog
 from structlog.typing import Processor
 
+from .log_stream import LogStream
+
+_stream = LogStream(lambda lines: _json_line("log lines were lost", "warning", lines=lines))
+
 
 def configure_logging(level: str = "info", format: str = "auto") -> None:
     """`format` is `json`, `console`, or `auto`: JSON unless stderr is a terminal."""
-    terminal = sys.stderr.isatty()
+    terminal = sys.stderr is not None and sys.stderr.isatty()
     number = logging.getLevelNamesMapping()[level.upper()]
     stamps: list[Processor] = [
         structlog.processors.add_log_level,
@@ -33,9 +37,9 @@ def configure_logging(level: str = "info", format: str = "auto") -> None:
     structlog.configure(
         processors=[*stamps, render],
         wrapper_class=structlog.make_filtering_bound_logger(number),
-        logger_factory=lambda *_: structlog.WriteLogger(sys.stderr),
+        logger_factory=lambda *_: structlog.WriteLogger(cast(TextIO, _stream)),
     )
-    handler = logging.StreamHandler()
+    handler = logging.StreamHandler(_stream)
     handler.setFormatter(structlog.stdlib.ProcessorFormatter(render, foreign_pre_chain=stamps))
     # Below warnings, HTTP libraries log URLs, and a query string may hold a key.
     logging.basicConfig(handlers=[handler], level=max(number, logging.WARNING), force=True)
@@ -45,10 +49,12 @@ def configure_logging(level: str = "info", format: str = "auto") -> None:
 
 def announce(event: str, level: str = "info", **fields: str) -> None:
     """A JSON line that is written whatever the log level."""
+    _stream.write(_json_line(event, level, **fields))
+
+
+def _json_line(event: str, level: str, **fields: object) -> str:
     now = datetime.now(UTC).isoformat().replace("+00:00", "Z")
-    sys.stderr.write(
-        json.dumps({**fields, "event": event, "level": level, "timestamp": now}) + "\n"
-    )
+    return json.dumps({**fields, "event": event, "level": level, "timestamp": now}) + "\n"
 
 
 def _log_what_python_prints() -> None:

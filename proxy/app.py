@@ -90,6 +90,12 @@ class Proxy:
             await asyncio.sleep(0.005)
         await self._services.shadows.drain(max(0.0, deadline - time.monotonic()))
 
+    async def close(self) -> None:
+        """Free all that it holds. Its server does this, so call it only if none has run."""
+        await self._services.close()
+        if self._on_close:
+            await asyncio.to_thread(self._on_close)
+
     async def _lifespan(self, receive: Receive, send: Send) -> None:
         await receive()
         watcher = asyncio.create_task(self._services.checker.watch())
@@ -97,7 +103,5 @@ class Proxy:
         await receive()
         watcher.cancel()
         await self.drain(SHADOW_DRAIN_S)
-        await self._services.close()
-        if self._on_close:
-            await asyncio.to_thread(self._on_close)
+        await self.close()
         await send({"type": "lifespan.shutdown.complete"})

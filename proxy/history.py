@@ -13,9 +13,10 @@ from typing import TypeAlias
 import structlog
 
 from ..store.marks import reply_mark
-from ..store.record import Archive, Exchange
+from ..store.record import Archive, Exchange, Sink
 from ..wire import Decision, Message, Request
 from ..wire.request import opening_of
+from .commits import Commits
 from .recent import Recent
 
 History: TypeAlias = tuple[Message, ...]
@@ -27,8 +28,10 @@ _MESSAGE_OVERHEAD = 300
 
 
 class Histories:
-    def __init__(self, archive: Archive | None) -> None:
+    def __init__(self, archive: Archive | None, commits: Commits, sink: Sink) -> None:
         self._archive = archive
+        self._commits = commits
+        self._sink = sink
         self._cache: OrderedDict[Hashable, tuple[History, int]] = OrderedDict()
         self._chars = 0
         self._openings = Recent[str]()
@@ -71,14 +74,15 @@ class Histories:
             self._put(("conversation", record.conversation), whole)
 
     async def _load(self, read: Callable[[Archive, str], History], key: str) -> History:
-        def load(archive: Archive) -> History:
-            archive.commit()
-            return read(archive, key)
-
+        if self._archive is None:
+            return ()
         try:
-            return await asyncio.to_thread(load, self._archive) if self._archive else ()
+            if not await self._commits.wait():
+                self._sink.count("skipped_history", "the latest records were not stored yet")
+            return await asyncio.to_thread(read, self._archive, key)
         except Exception as error:
             log.warning("could not read history from the records", error=type(error).__name__)
+            self._sink.count("skipped_history", "the records could not be read")
             return ()
 
     def _take(self, key: Hashable) -> History:

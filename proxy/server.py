@@ -10,13 +10,19 @@ import time
 from collections.abc import Coroutine, Generator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
 import uvicorn
 from starlette.types import ASGIApp
-from uvicorn.supervisors import Multiprocess
+
+from .draining import DrainingServer
+from .workers import STOP_SIGNALS, supervise
 
 T = TypeVar("T")
+
+# Ample for what a worker does after its last reply: shadows, records, spans and logs.
+_AFTER_REPLIES_S = 20.0
 
 
 class ListenError(Exception):
@@ -51,13 +57,13 @@ def _not_our_abort(record: logging.LogRecord) -> bool:
     return "without completing response" not in str(record.msg)
 
 
-def _config(app: ASGIApp | str, grace_s: float, workers: int = 1) -> uvicorn.Config:
+def _config(app: ASGIApp | str, grace_s: float) -> uvicorn.Config:
     quiet_aborts()
     return uvicorn.Config(
         app,
         factory=isinstance(app, str),
         interface="asgi3",
-        workers=workers,
+        workers=1,
         log_config=None,
         access_log=False,
         server_header=False,
@@ -76,20 +82,23 @@ def quiet_aborts() -> None:
     logging.getLogger("uvicorn.error").addFilter(_not_our_abort)
 
 
-def _exit_cleanly(*_: object) -> None:
-    raise SystemExit(0)
-
-
 def serve(app: ASGIApp | str, sock: socket.socket, *, workers: int, grace_s: float) -> None:
     """Serve until SIGTERM or Ctrl-C. Several workers each build the app from `module:function`."""
-    config = _config(app, grace_s, workers)
-    # uvicorn raises the signal again once it has drained, and a clean stop should exit with 0.
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, _exit_cleanly)
     if workers > 1:
-        Multiprocess(config, sockets=[sock]).run()
+        work = partial(_serve_here, app, grace_s)
+        supervise(work, sock, workers, kill_after_s=grace_s + _AFTER_REPLIES_S)
     else:
-        uvicorn.Server(config).run(sockets=[sock])
+        _serve_here(app, grace_s, sock, threading.Event())
+
+
+def _serve_here(
+    app: ASGIApp | str, grace_s: float, sock: socket.socket, stop: threading.Event
+) -> None:
+    server = DrainingServer(_config(app, grace_s), stop)
+    # uvicorn raises the signal again once it has drained, and a clean stop should exit with 0.
+    for number in STOP_SIGNALS:
+        signal.signal(number, server.handle_exit)
+    server.run(sockets=[sock])
 
 
 @dataclass(frozen=True)

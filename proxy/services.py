@@ -1,6 +1,5 @@
 """The long-lived parts that every exchange uses."""
 
-import asyncio
 import time
 
 from ..perturbers.writer import open_writer
@@ -13,6 +12,7 @@ from ..store.threads import Threads
 from ..upstream import Client
 from .chaos import Chaos
 from .checker import Checker
+from .commits import Commits
 from .history import Histories
 from .settings import Settings
 
@@ -31,7 +31,8 @@ class Services:
         self.client = Client(silence_s=settings.timeout_s, ca_bundle=settings.ca_bundle)
         self.checker = Checker(Rulebook(settings.rules, builtin=settings.builtin, now=settings.now))
         self.has_policies = bool(settings.rules)
-        self.histories = Histories(archive)
+        self._commits = Commits(archive)
+        self.histories = Histories(archive, self._commits, sink)
         self.archive = archive
         writer = open_writer(settings, self.client)
         self.chaos = Chaos(settings, writer, sink)
@@ -51,8 +52,8 @@ class Services:
         self._limited_until = 0.0
 
     async def commit(self) -> None:
-        """Wait until other replicas can read the records so far."""
-        if self.archive and not await asyncio.to_thread(self.archive.commit):
+        """Wait until other replicas can read the records so far, unless the database is down."""
+        if not await self._commits.wait():
             self.sink.count("skipped_commit", "the record was not stored before the reply ended")
 
     def loggable(self, text: str) -> str:

@@ -1,29 +1,74 @@
-"""Records as the proxy needs them back, to rebuild history that a request leaves out."""
+"""Records as the proxy needs them back, to rebuild history that a request leaves out.
 
-from collections.abc import Sequence
+Replies wait for these methods. So once the database has kept one caller waiting, the next ones are
+turned away at once, until it answers again.
+"""
 
-from .database import Database
+import threading
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import TypeVar
+
+from .database import Database, StoreError, impatient
 from .outcomes import store_outcomes
 from .reading import load_conversation, load_response
 from .record import Exchange, Outcome
-from .recorder import Recorder
+from .recorder import SILENCE_S, Recorder
 
-_COMMIT_TIMEOUT_S = 2.0
+T = TypeVar("T")
+
+PATIENCE_S = 2.0
 
 
 class DatabaseArchive:
     def __init__(self, database: Database, recorder: Recorder) -> None:
         self._database = database
         self._recorder = recorder
+        self._silent = False
+        self._probing = threading.Lock()
 
     def commit(self) -> bool:
-        return self._recorder.flush(_COMMIT_TIMEOUT_S)
+        left_s = PATIENCE_S - self._recorder.lag_s
+        return left_s > 0 and not self._recorder.failing and self._recorder.flush(left_s)
 
     def store_outcomes(self, outcomes: Sequence[Outcome]) -> int:
-        return store_outcomes(self._database, outcomes)
+        with impatient(SILENCE_S):
+            return store_outcomes(self._database, outcomes)
 
     def response(self, response_id: str) -> Exchange | None:
-        return load_response(self._database, response_id)
+        return self._read(load_response, response_id)
 
     def conversation(self, conversation: str) -> list[Exchange]:
-        return load_conversation(self._database, conversation)
+        return self._read(load_conversation, conversation)
+
+    def _read(self, load: Callable[[Database, str], T], key: str) -> T:
+        if self._silent:
+            self._probe()
+            raise StoreError(f"can't read {self._database.name}: it has stopped answering")
+        started = time.monotonic()
+        try:
+            with impatient(PATIENCE_S):
+                return load(self._database, key)
+        except StoreError:
+            if time.monotonic() - started >= PATIENCE_S:
+                self._silent = True
+                self._probe()
+            raise
+
+    def _probe(self) -> None:
+        """Listen for the database in the background, so that no reply has to."""
+
+        def listen() -> None:
+            try:
+                while self._silent and not self._recorder.closed:
+                    with suppress(StoreError), impatient(PATIENCE_S):
+                        load_response(self._database, "")
+                        self._silent = False
+                        return
+                    time.sleep(0.25)
+            finally:
+                self._probing.release()
+
+        if self._probing.acquire(blocking=False):
+            threading.Thread(target=listen, name="toolshake-probe", daemon=True).start()

@@ -5,21 +5,59 @@ import sqlite3
 import time
 from collections.abc import Generator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event, inspect, make_url, text
-from sqlalchemy.exc import ArgumentError, DBAPIError, SQLAlchemyError
+from sqlalchemy.exc import ArgumentError, DataError, DBAPIError, IntegrityError, SQLAlchemyError
+from sqlalchemy.exc import TimeoutError as PoolTimeout
 
-from .migrations import upgrade
+from .migrations import create_newest, upgrade
 from .schema import REVISION, VERSION_TABLE, metadata
 
 DEFAULT_TARGET = "toolshake.db"
 BUSY_TIMEOUT_S = 5.0
 _LOCK_KEY = int.from_bytes(b"toolshak")
+# The server stops waiting for a lock before we stop waiting for the server. And if we are cut off
+# in a transaction, it soon frees our locks for other replicas.
+_SERVER_LIMITS = (
+    f"SELECT set_config('lock_timeout', '{BUSY_TIMEOUT_S:g}s', true), "
+    "set_config('idle_in_transaction_session_timeout', '15s', true)"
+)
+
+_patience_s = ContextVar[float | None]("patience_s", default=None)
 
 
 class StoreError(Exception):
     """The database can't be used. The message is one line, and holds no password."""
+
+
+@contextmanager
+def impatient(silence_s: float) -> Generator[None]:
+    """Within this, a Postgres that says nothing for so long has failed.
+
+    It is not the default, since reports and migrations can rightly take minutes.
+    """
+    token = _patience_s.set(silence_s)
+    try:
+        yield
+    finally:
+        _patience_s.reset(token)
+
+
+def is_outage(error: Exception) -> bool:
+    """Whether the database is at fault, so that the same write may work later."""
+    if not isinstance(error, DBAPIError):
+        return isinstance(error, PoolTimeout | sqlite3.OperationalError)
+    # Class 54 is for values beyond Postgres's limits. The phrases are the drivers' own refusals.
+    return not (
+        isinstance(error, DataError | IntegrityError)
+        or str(getattr(error.orig, "sqlstate", "")).startswith("54")
+        or any(
+            phrase in str(error.orig)
+            for phrase in ("binding parameter", "too many SQL variables", "cannot adapt type")
+        )
+    )
 
 
 class Database:
@@ -49,7 +87,9 @@ class Database:
         with self.engine.begin() as connection:
             if self.is_sqlite:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
-            elif alone:
+            elif _patience_s.get():
+                connection.exec_driver_sql(_SERVER_LIMITS)
+            if alone and not self.is_sqlite:
                 connection.execute(text("SELECT pg_advisory_xact_lock(:key)"), {"key": _LOCK_KEY})
             yield connection
 
@@ -136,14 +176,10 @@ def _tune_sqlite(connection: sqlite3.Connection, _record: object) -> None:
 def _postgres(url: URL) -> Database:
     name = URL.create("postgresql", url.username, None, url.host, url.port, url.database)
     try:
-        engine = create_engine(
-            url.set(drivername="postgresql+psycopg", query={"connect_timeout": "5", **url.query}),
-            pool_pre_ping=True,
-            hide_parameters=True,
-        )
+        from .postgres import postgres_engine
     except ImportError:
         raise StoreError("Postgres needs a driver: pip install 'toolshake[postgres]'") from None
-    return Database(engine, str(name))
+    return Database(postgres_engine(url, _patience_s.get), str(name))
 
 
 def _prepare(database: Database, create: bool) -> None:
@@ -153,7 +189,10 @@ def _prepare(database: Database, create: bool) -> None:
     if database.is_sqlite:
         _use_write_ahead_log(database)
     with database.write(alone=True) as connection:
-        if _revision(database, connection, create) != REVISION:
+        revision = _revision(database, connection, create)
+        if revision is None:
+            create_newest(connection)
+        elif revision != REVISION:
             upgrade(connection)
 
 

@@ -1,49 +1,71 @@
 """The queue between the proxy and the database, and the thread that empties it.
 
-Whatever is added is either committed or counted as dropped, with the reason. Counts wait in
-memory for as long as the database fails, so they reach it once it works again.
+Whatever is added is either committed, once, or counted as dropped, with the reason. While the
+database fails, records and counts wait in memory and the same batch is tried again and again, so
+only what overflows the queue is lost.
+
+The writer shares the interpreter with whoever adds records. If it falls behind, they pause while it
+computes, but never while it waits for the database.
 """
 
+import itertools
+import os
 import threading
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import structlog
-from sqlalchemy.exc import DatabaseError, DataError, IntegrityError, InterfaceError
 
 from ..shadow.sample import Sample
-from ..wire import Decision, Request
 from .batch import Batch
 from .blobs import BlobWriter
-from .database import Database
+from .database import Database, impatient, is_outage
+from .footprint import footprint
+from .receipts import AlreadyCommitted, Receipt, WithReceipt
 from .record import Exchange
 from .redaction import Redactor
 from .stitch import stitch
 from .threads import Threads
 
 INTERVAL_S = 0.1
+SILENCE_S = 10.0
+_LONGEST_BACK_OFF_S = 1.0
+_BEHIND_S = 0.25
+_LONGEST_YIELD_S = 0.02
 _BATCH_RECORDS = 500
 _BATCH_BYTES = 32 << 20
 _REASONS_LIMIT = 1000
-_RECORD_OVERHEAD_BYTES = 1000
 
 _log = structlog.get_logger()
 
+_Record: TypeAlias = Exchange | tuple[Sample, ...]
+_Counts: TypeAlias = Counter[tuple[str, str]]
+
 
 class _Item(NamedTuple):
-    record: Exchange | tuple[Sample, ...]
+    record: _Record
     at: float
+    queued_at: float  # on the monotonic clock
     size: int
+
+
+class _Parcel(NamedTuple):
+    """What one transaction writes: the first `length` items of the queue, and these counts."""
+
+    length: int
+    counts: _Counts
+    receipt: Receipt
 
 
 class Recorder:
     """A `Sink` that writes to a database. Without `keep_text` it stores no message or argument.
 
     A record must not be changed once it is added. `on_loss` is told of those that are dropped.
+    `max_bytes` bounds the memory that queued records hold, though one alone may be larger.
     """
 
     def __init__(
@@ -51,7 +73,7 @@ class Recorder:
         database: Database,
         *,
         max_records: int = 10_000,
-        max_bytes: int = 128 << 20,
+        max_bytes: int = 256 << 20,
         keep_text: bool = True,
         redact: Sequence[str] = (),
         on_loss: Callable[[str, str, int], None] | None = None,
@@ -61,28 +83,49 @@ class Recorder:
         self._max_bytes = max_bytes
         self._keep_text = keep_text
         self._on_loss = on_loss
+        # These are the writer's own.
         self._blobs = BlobWriter(Redactor(redact))
         self._threads = Threads()
-        self._failing = False
+        self._name = os.urandom(8).hex()
+        self._numbers = itertools.count(1)
+        self._parcel: _Parcel | None = None
+        self._halves: list[int] = []
+        # Why the database last failed, until it works again.
+        self._outage = ""
         self._wake = threading.Event()
-        # The lock guards all that follows, and is never held during I/O.
+        self._not_computing = threading.Event()
+        self._not_computing.set()
+        # The lock guards all that follows, and is never held during I/O. Records and counts stay
+        # here until they are committed.
         self._lock = threading.Lock()
         self._queue: deque[_Item] = deque()
         self._bytes = 0
-        self._counts: Counter[tuple[str, str]] = Counter()
+        self._counts: _Counts = Counter()
         self._waiting: list[threading.Event] = []
-        self._closed = False
+        self._closed = self._abandoned = False
         self._writer = threading.Thread(target=self._run, name="toolshake-recorder", daemon=True)
         self._writer.start()
 
+    @property
+    def closed(self) -> bool:
+        return self._closed
+
+    @property
+    def failing(self) -> bool:
+        return bool(self._outage)
+
+    @property
+    def lag_s(self) -> float:
+        """How long the oldest record that isn't committed has waited."""
+        with self._lock:
+            return time.monotonic() - self._queue[0].queued_at if self._queue else 0.0
+
     def add_exchange(self, exchange: Exchange) -> None:
-        decisions = (attempt.decision for attempt in exchange.attempts)
-        self._add(exchange, (exchange.request, exchange.shaken), decisions)
+        self._add(exchange)
 
     def add_samples(self, samples: Sequence[Sample]) -> None:
         if samples:
-            requests = (sample.request for sample in samples)
-            self._add(tuple(samples), requests, (sample.decision for sample in samples))
+            self._add(tuple(samples))
 
     def count(self, kind: str, reason: str, n: int = 1) -> None:
         with self._lock:
@@ -91,166 +134,179 @@ class Recorder:
             self._counts[kind, reason] += n
 
     def flush(self, timeout_s: float = 10.0) -> bool:
-        """Wait until all that was added so far is written or counted. False if it isn't yet."""
+        """Write all that was added so far. False if the database fails or takes too long."""
         done = threading.Event()
         with self._lock:
-            if self._closed:
-                return not self._writer.is_alive() and not self._counts
+            if self._closed or not (self._queue or self._counts):
+                return not (self._queue or self._counts)
             self._waiting.append(done)
         self._wake.set()
-        return done.wait(timeout_s) and not self._failing
+        return done.wait(timeout_s) and not self._outage
 
     def close(self, timeout_s: float = 10.0) -> bool:
-        """Write what is queued and stop. False, with a log line, if something is left over."""
+        """Keep trying to write what is queued, and stop. False, with a log line, if any is left."""
         with self._lock:
             self._closed = True
         self._wake.set()
         self._writer.join(timeout_s)
         with self._lock:
-            queued, counted = len(self._queue), self._counts.total()
-        if self._writer.is_alive() or counted:
-            _log.warning("records were left unwritten", queued=queued, counted=counted)
-            return False
-        return True
+            self._abandoned = True
+            left = Counter[str]()
+            for kind, n in (_measure(item.record) for item in self._queue):
+                left[kind] += n
+            for (kind, _), n in self._counts.items():
+                left[kind] += n
+        if left:
+            reason = self._outage or "the database was too slow"
+            _log.warning("records were left unwritten", reason=reason, **left)
+        return not left
 
-    def _add(
-        self,
-        record: Exchange | tuple[Sample, ...],
-        requests: Iterable[Request | None],
-        decisions: Iterable[Decision | None],
-    ) -> None:
+    def _add(self, record: _Record) -> None:
         try:
-            size = _size(requests, decisions)
+            item = _Item(record, time.time(), time.monotonic(), footprint(record))
         except Exception as error:
             self._drop(record, _unstorable(error))
             return
         with self._lock:
+            queue, size = self._queue, self._bytes + item.size
+            pressed = size > self._max_bytes // 2
+            behind = pressed or (bool(queue) and item.queued_at - queue[0].queued_at > _BEHIND_S)
             if self._closed:
-                reason = "the recorder was closed"
-            elif size > self._max_bytes:
-                reason = "the record is larger than the queue"
-            elif len(self._queue) >= self._max_records or self._bytes + size > self._max_bytes:
-                reason = "the queue was full"
+                refusal = "the recorder was closed"
+            elif len(queue) >= self._max_records or (queue and size > self._max_bytes):
+                refusal = self._outage or "the queue was full"
             else:
-                self._queue.append(_Item(record, time.time(), size))
-                self._bytes += size
-                return
-        self._drop(record, reason)
+                refusal, self._bytes = "", size
+                queue.append(item)
+        if refusal:
+            self._drop(record, refusal)
+        if behind and not self._outage:
+            self._wake.set()
+            self._not_computing.wait(_LONGEST_YIELD_S)
 
-    def _drop(self, record: Exchange | tuple[Sample, ...], reason: str) -> None:
-        kind, n = ("exchanges", 1) if isinstance(record, Exchange) else ("samples", len(record))
+    def _drop(self, record: _Record, reason: str) -> None:
+        kind, n = _measure(record)
         self.count(f"dropped_{kind}", reason, n)
         if self._on_loss:
             with suppress(Exception):
                 self._on_loss(f"dropped_{kind}", reason, n)
 
     def _run(self) -> None:
-        closed = False
-        while not closed:
-            self._wake.wait(INTERVAL_S)
+        pause_s = INTERVAL_S
+        while not self._abandoned:
+            self._wake.wait(pause_s)
             self._wake.clear()
             with self._lock:
-                closed, left = self._closed, len(self._queue)
+                closed, due = self._closed, len(self._queue)
                 waiting, self._waiting = self._waiting, []
-            while left:
-                left -= self._write_next(left)
-            self._write_counts()
+            with impatient(SILENCE_S):
+                self._write(due)
             for done in waiting:
                 done.set()
-
-    def _write_next(self, limit: int) -> int:
-        items: list[_Item] = []
-        size = 0
-        with self._lock:
-            while len(items) < min(limit, _BATCH_RECORDS) and size < _BATCH_BYTES:
-                items.append(self._queue.popleft())
-                size += items[-1].size
-        self._write(items)
-        with self._lock:
-            self._bytes -= size
-        return len(items)
-
-    def _write(self, items: list[_Item]) -> None:
-        try:
-            self._name_conversations(items)
-            self._commit(items, {})
-        except Exception as error:
-            if _is_outage(error):
-                reason = self._note_outage(error)
-            elif len(items) == 1:
-                reason = _unstorable(error)
-                _log.warning("a record was dropped", reason=reason)
-            else:
-                # Halving finds the bad record and saves the rest.
-                self._write(items[: len(items) // 2])
-                self._write(items[len(items) // 2 :])
+            if self._outage:
+                pause_s = min(2 * pause_s, _LONGEST_BACK_OFF_S)
+            elif closed:
                 return
-            for item in items:
-                self._drop(item.record, reason)
+            else:
+                pause_s = max(0.0, INTERVAL_S - self.lag_s)
 
-    def _name_conversations(self, items: list[_Item]) -> None:
-        for index, item in enumerate(items):
-            record = item.record
-            if isinstance(record, Exchange) and record.request and not record.conversation:
-                name = self._threads.identify(record.request, record.delivered, record.response_id)
-                items[index] = item._replace(record=replace(record, conversation=name))
-
-    def _write_counts(self) -> None:
-        with self._lock:
-            counts = self._counts.copy()
-        if not counts:
-            return
-        try:
-            self._commit((), counts)
-        except Exception as error:
-            self._note_outage(error)
-        else:
+    def _write(self, due: int) -> None:
+        """Write this many items and then all counts, unless the database fails first."""
+        settled = False
+        while not settled and not self._abandoned:
+            # A parcel that failed may have been committed all the same, so it is never repacked.
+            retry = self._parcel is not None
+            parcel = self._parcel = self._parcel or self._pack(due)
+            counts = parcel.counts
+            try:
+                if parcel.length or counts:
+                    self._commit(parcel)
+            except Exception as error:
+                self._blobs.forget()
+                if is_outage(error) or not parcel.length:
+                    self._note_outage(error)
+                    return
+                if parcel.length > 1:
+                    # Halving finds the bad record and saves the rest.
+                    self._halves += [parcel.length - parcel.length // 2, parcel.length // 2]
+                    self._parcel = None
+                    continue
+                counts, retry = Counter[tuple[str, str]](), True
+                self._drop(self._queue[0].record, _unstorable(error))
+                _say("a record was dropped", reason=_unstorable(error))
+            self._parcel = None
             with self._lock:
+                written = [self._queue.popleft() for _ in range(parcel.length)]
+                self._bytes -= sum(item.size for item in written)
                 self._counts -= counts
+            del written  # here, since freeing them takes a while
+            due -= parcel.length
+            settled = due <= 0 and not retry
 
-    def _commit(self, items: Iterable[_Item], counts: Mapping[tuple[str, str], int]) -> None:
-        batch = Batch(self._blobs, self._keep_text)
+    def _pack(self, due: int) -> _Parcel:
+        length = size = 0
+        with self._lock:
+            limit = self._halves.pop() if self._halves else min(due, _BATCH_RECORDS)
+            for item in itertools.islice(self._queue, max(0, limit)):
+                if size >= _BATCH_BYTES:
+                    break
+                length, size = length + 1, size + item.size
+            at = self._queue[0].at if length else time.time()
+            counts = self._counts.copy()
+        return _Parcel(length, counts, Receipt(self._name, next(self._numbers), at))
+
+    def _commit(self, parcel: _Parcel) -> None:
+        self._not_computing.clear()
         try:
-            for record, at, _ in items:
-                if isinstance(record, Exchange):
-                    batch.add_exchange(record)
-                else:
-                    batch.add_samples(record, at)
-            for (kind, reason), n in counts.items():
-                batch.add_count(kind, reason, n, time.time())
-            batch.commit(self._database)
-        except Exception:
+            batch = self._compose(parcel)
+        finally:
+            self._not_computing.set()
+        try:
+            batch.commit(WithReceipt(self._database, parcel.receipt))
+        except AlreadyCommitted:
             self._blobs.forget()
-            raise
-        if self._failing:
-            self._failing = False
-            _log.info("recording resumed", database=self._database.name)
+        if self._outage:
+            self._outage = ""
+            _say("recording resumed", database=self._database.name)
         if batch.resumed or batch.marks:
             try:
                 stitch(self._database, batch.resumed, batch.marks)
             except Exception as error:
                 self.count("skipped_joins", self._database.explain(error))
 
-    def _note_outage(self, error: Exception) -> str:
-        reason = f"the database failed: {self._database.explain(error)}"
-        if not self._failing:
-            self._failing = True
-            _log.warning("recording paused", database=self._database.name, reason=reason)
-        return reason
+    def _compose(self, parcel: _Parcel) -> Batch:
+        batch = Batch(self._blobs, self._keep_text)
+        with self._lock:
+            items = list(itertools.islice(self._queue, parcel.length))
+        for index, item in enumerate(items):
+            record = item.record
+            if not isinstance(record, Exchange):
+                batch.add_samples(record, item.at)
+                continue
+            if record.request and not record.conversation:
+                name = self._threads.identify(record.request, record.delivered, record.response_id)
+                record = replace(record, conversation=name)
+                with self._lock:  # A retry must find the same name.
+                    self._queue[index] = item._replace(record=record)
+            batch.add_exchange(record)
+        for (kind, reason), n in parcel.counts.items():
+            batch.add_count(kind, reason, n, time.time())
+        return batch
+
+    def _note_outage(self, error: Exception) -> None:
+        known, self._outage = self._outage, f"the database failed: {self._database.explain(error)}"
+        if not known:
+            _say("recording paused", database=self._database.name, reason=self._outage)
 
 
-def _size(requests: Iterable[Request | None], decisions: Iterable[Decision | None]) -> int:
-    size = _RECORD_OVERHEAD_BYTES + sum(len(request.encode()) for request in requests if request)
-    for decision in filter(None, decisions):
-        size += len(decision.text) + sum(len(call.arguments) for call in decision.calls)
-    return size
+def _say(event: str, **fields: str) -> None:
+    # The log may be on the disk that has just filled, and the writer must outlive that.
+    with suppress(OSError, ValueError):
+        (_log.warning if "reason" in fields else _log.info)(event, **fields)
 
 
-def _is_outage(error: Exception) -> bool:
-    """Whether the database is at fault, and not one of the records."""
-    return isinstance(error, DatabaseError | InterfaceError) and not (
-        isinstance(error, DataError | IntegrityError) or "binding parameter" in str(error.orig)
-    )
+def _measure(record: _Record) -> tuple[str, int]:
+    return ("exchanges", 1) if isinstance(record, Exchange) else ("samples", len(record))
 
 
 def _unstorable(error: Exception) -> str:

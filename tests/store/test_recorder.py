@@ -81,7 +81,7 @@ def test_bad_records_do_not_take_their_batch_along(database, recorder, exchange)
 
 
 def test_a_full_queue_is_counted(database, new_recorder, exchange):
-    for limits in ({"max_records": 2}, {"max_bytes": 3000}):
+    for limits in ({"max_records": 2}, {"max_bytes": 10_000}):
         before = summarize(database)
         recorder = new_recorder(**limits)
         for record in [exchange() for _ in range(200)]:
@@ -93,20 +93,22 @@ def test_a_full_queue_is_counted(database, new_recorder, exchange):
     assert list(after.dropped_reasons["dropped_exchanges"]) == ["the queue was full"]
 
 
-def test_an_outage_is_counted_and_recording_resumes(database, recorder, exchange):
+def test_records_wait_out_an_outage_and_only_the_overflow_is_dropped(
+    database, new_recorder, exchange
+):
     def rename(old, new):
         with database.write() as connection:
             connection.exec_driver_sql(f"ALTER TABLE {old} RENAME TO {new}")
 
+    recorder, record = new_recorder(max_records=2), exchange()
     rename("tallies", "away")
-    recorder.add_exchange(exchange())
-    assert not recorder.flush()
+    for each in (record, exchange(), exchange()):
+        recorder.add_exchange(each)
+        assert not recorder.flush()
     rename("away", "tallies")
-    record = exchange()
-    recorder.add_exchange(record)
     assert recorder.flush()
     summary = summarize(database)
-    assert (summary.exchanges, summary.dropped) == (1, 1)
+    assert (summary.exchanges, summary.dropped) == (2, 1)
     (reason,) = summary.dropped_reasons["dropped_exchanges"]
     assert reason.startswith("the database failed: ")
     assert load_exchange(database, record.id).request.body == record.request.body
