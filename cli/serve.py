@@ -118,7 +118,7 @@ def serve(
     from ..store.database import StoreError
     from .config import config_file, load
     from .logs import announce, configure_logging
-    from .wiring import hand_over, recording_proxy
+    from .wiring import calm_the_collector, hand_over, recording_proxy
 
     settings = load(Settings, config, context.params)
     configure_logging(settings.log_level, settings.log_format)
@@ -133,6 +133,7 @@ def serve(
     with sock:
         _banner(settings, server.url_of(sock), config_file(config))
         app = hand_over(settings) if settings.workers > 1 else proxy
+        calm_the_collector()
         server.serve(app, sock, workers=settings.workers, grace_s=settings.drain_s)
 
 

@@ -1,11 +1,15 @@
 """Putting the proxy, its store and its dashboard together."""
 
+import asyncio
+import gc
 import os
+from collections.abc import Callable
 from pathlib import Path
+
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from ..dashboards.telemetry import MeteredSink, Metrics, share_between_workers
 from ..dashboards.telemetry.tracing import open_spans
-from ..dashboards.web import create_app
 from ..proxy import Proxy, Settings
 from ..proxy.server import quiet_aborts
 from ..store.archive import DatabaseArchive
@@ -16,6 +20,7 @@ from ..wire.jsonio import dumps
 from .logs import configure_logging
 
 RECORD_DRAIN_S = 5.0
+_YOUNG_OBJECTS = 100_000
 _HANDOVER = "_TOOLSHAKE_WORKER_SETTINGS"
 _METRICS_FOLDER = "_TOOLSHAKE_METRICS_FOLDER"
 
@@ -37,11 +42,16 @@ def recording_proxy(settings: Settings, metrics_folder: Path | None = None) -> P
         if spans:
             spans.close()
 
+    def dashboard() -> ASGIApp:
+        from ..dashboards.web import create_app
+
+        return create_app(database, lambda: proxy.rulebook)
+
     try:
         proxy: Proxy = Proxy(
             settings,
             MeteredSink(recorder, metrics, spans.add_exchange if spans else None),
-            metrics.beside(create_app(database, lambda: proxy.rulebook)),
+            metrics.beside(_on_first_use(dashboard)),
             archive=DatabaseArchive(database, recorder),
             on_close=close,
         )
@@ -49,6 +59,28 @@ def recording_proxy(settings: Settings, metrics_folder: Path | None = None) -> P
         close()
         raise
     return proxy
+
+
+def _on_first_use(build: Callable[[], ASGIApp]) -> ASGIApp:
+    built: list[ASGIApp] = []
+
+    async def app(scope: Scope, receive: Receive, send: Send) -> None:
+        if not built:
+            built.append(await asyncio.to_thread(build))
+        await built[0](scope, receive, send)
+
+    return app
+
+
+def calm_the_collector() -> None:
+    """For a process that only serves, once it has started.
+
+    A parsed request is a thousand objects, none in a cycle, and by default every 700 new ones start
+    a collection. What exists by now stays for good, and need never be looked at again.
+    """
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(_YOUNG_OBJECTS, 5, 5)
 
 
 def hand_over(settings: Settings) -> str:
@@ -64,4 +96,6 @@ def worker_app() -> Proxy:
     settings = Settings.model_validate_json(os.environ[_HANDOVER])
     configure_logging(settings.log_level, settings.log_format)
     quiet_aborts()
-    return recording_proxy(settings, Path(os.environ[_METRICS_FOLDER]))
+    proxy = recording_proxy(settings, Path(os.environ[_METRICS_FOLDER]))
+    calm_the_collector()
+    return proxy

@@ -25,10 +25,9 @@ from .secrets import without_secrets
 from .sql import insert
 
 MEMORY_S = 600.0
-MEMORY_BYTES = 16 << 20
+MEMORY_ENTRIES = 20_000
 _HASH_BYTES = 16
 _NODE_LIMIT = 32
-_ENTRY_OVERHEAD_BYTES = 160
 _TOOL_KEYS = ("tools", "functions")
 
 
@@ -43,19 +42,19 @@ class BlobWriter:
     def forget(self) -> None:
         """Assume nothing about the database, as is needed after a failed transaction."""
         self._fresh.clear()
-        self._hashes: dict[bytes, bytes] = {}
-        self._size = 0
+        # By Python's hash of the bytes, which has 64 bits and a secret key, and frees the bytes.
+        self._names: dict[int, bytes] = {}
         self._since = time.time()
 
     def begin(self) -> None:
-        if self._size > MEMORY_BYTES or time.time() - self._since > MEMORY_S:
+        if len(self._names) > MEMORY_ENTRIES or time.time() - self._since > MEMORY_S:
             self.forget()
 
     def put(self, value: Any) -> bytes:
         return self._put(dumps(self.redactor.value(value)))
 
     def put_request(self, request: Request) -> bytes:
-        body, known = request.body, self._hashes.get
+        body, known = request.body, self._names.get
         # A history may also be one string, which then stays among the other fields.
         listed = isinstance(body.get(request.history_key), list)
         apart = {key: self._put_settings(body[key]).hex() for key in _TOOL_KEYS if key in body}
@@ -63,7 +62,7 @@ class BlobWriter:
         root: Obj = {"api": request.api.name, "apart": apart}
         if listed:
             fields[request.history_key] = None
-            hashes = [known(dumps(entry)) or self._put_entry(entry) for entry in request.entries]
+            hashes = [known(hash(dumps(e))) or self._put_entry(e) for e in request.entries]
             root["history"] = [request.history_key, *self._put_tree(hashes)]
         root["fields"] = self._put_settings(fields).hex()
         return self._put(dumps(root))
@@ -78,34 +77,26 @@ class BlobWriter:
         self._fresh.clear()
 
     def _put(self, data: bytes) -> bytes:
-        name = self._hashes.get(data)
+        name = self._names.get(hash(data))
         if name is None:
-            name = hashlib.sha256(data).digest()[:_HASH_BYTES]
+            name = self._names[hash(data)] = hashlib.sha256(data).digest()[:_HASH_BYTES]
             self._fresh[name] = data
-            self._remember(data, name)
         return name
 
-    def _remember(self, data: bytes, name: bytes) -> None:
-        self._hashes[data] = name
-        self._size += len(data) + _ENTRY_OVERHEAD_BYTES
-
     def _put_entry(self, entry: Any) -> bytes:
-        sent = dumps(entry)
+        sent = hash(dumps(entry))
         # An entry of the history can declare tools too.
         if tools := as_obj(entry).get("tools"):
             entry = {**entry, "tools": without_secrets(tools)}
-        name = self.put(entry)
-        if sent not in self._hashes:  # so that the next turn needn't clean it again
-            self._remember(sent, name)
+        # Remembered as sent, so that the next turn needn't clean it again.
+        name = self._names[sent] = self.put(entry)
         return name
 
     def _put_settings(self, value: Any) -> bytes:
-        # Remembered as sent, to search it for secrets only once. No JSON text starts with "!".
-        sent = b"!" + dumps(value)
-        name = self._hashes.get(sent)
+        sent = ~hash(dumps(value))  # apart from an equal entry, which keeps its keys
+        name = self._names.get(sent)
         if name is None:
-            name = self.put(without_secrets(value))
-            self._remember(sent, name)
+            name = self._names[sent] = self.put(without_secrets(value))
         return name
 
     def _put_tree(self, hashes: list[bytes]) -> tuple[int, str]:

@@ -7,7 +7,7 @@ lock, so that no row is filed under a name that has just been replaced.
 
 from collections.abc import Collection
 
-from sqlalchemy import Connection, delete, exists, or_, select, update
+from sqlalchemy import Connection, bindparam, delete, exists, or_, select, update
 
 from .database import Database
 from .schema import conversations, exchanges, samples, threads
@@ -16,32 +16,38 @@ from .sql import merge
 # Many conversations pass through the same opening; only the latest few are likely to go on.
 _CANDIDATES = 200
 
+# These run with every batch, and building one costs more than running it.
+_RESUMED = threads.c.id.in_(bindparam("resumed", expanding=True))
+_NAMES = select(threads.c.id, threads.c.conversation).where(_RESUMED)
+_LOOSE = (
+    select(threads.c.id, threads.c.continues)
+    .where(
+        or_(_RESUMED, threads.c.continues.in_(bindparam("marks", expanding=True))),
+        threads.c.conversation == threads.c.id,
+        or_(
+            exists().where(exchanges.c.state == threads.c.continues),
+            exists().where(exchanges.c.response_id == threads.c.continues),
+        ),
+    )
+    .order_by(threads.c.at)
+)
+_ANY_LOOSE = _LOOSE.limit(1)
+
 
 def resolve(connection: Connection, ids: Collection[str]) -> dict[str, str]:
     """The conversation of each of these resumed threads."""
-    query = select(threads.c.id, threads.c.conversation).where(threads.c.id.in_(ids))
-    return {row.id: row.conversation for row in connection.execute(query)} if ids else {}
+    rows = connection.execute(_NAMES, {"resumed": list(ids)}).all() if ids else ()
+    return {row.id: row.conversation for row in rows}
 
 
 def stitch(database: Database, resumed: Collection[str], marks: Collection[str]) -> None:
     """Join these new threads to what they continue, and older threads to these new marks."""
-    loose = (
-        select(threads.c.id, threads.c.continues)
-        .where(
-            or_(threads.c.id.in_(resumed), threads.c.continues.in_(marks)),
-            threads.c.conversation == threads.c.id,
-            or_(
-                exists().where(exchanges.c.state == threads.c.continues),
-                exists().where(exchanges.c.response_id == threads.c.continues),
-            ),
-        )
-        .order_by(threads.c.at)
-    )
+    given = {"resumed": list(resumed), "marks": list(marks)}
     with database.engine.connect() as connection:
-        if connection.execute(loose.limit(1)).first() is None:
+        if connection.execute(_ANY_LOOSE, given).first() is None:
             return
     with database.write(alone=True) as connection:
-        for thread, mark in connection.execute(loose).all():
+        for thread, mark in connection.execute(_LOOSE, given).all():
             if parent := _continued(connection, thread, mark):
                 _rename(connection, thread, parent)
 

@@ -5,9 +5,9 @@ each scope that it has a call or a finding in, so rows of different scopes must 
 `Trends` counts records as they are written, and `recount` is the same count in SQL.
 """
 
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
-from typing import Any, TypeAlias
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple, TypeAlias
 
 from sqlalchemy import (
     BigInteger,
@@ -33,52 +33,75 @@ SPANS = (MINUTE_S, HOUR_S)
 Condition: TypeAlias = ColumnElement[bool]
 
 _KEYS = ("span", "at", "rule", "tool", "model", "tag")
+_FLAGS = ("repaired", "recovered", "blocked", "unchecked", "failed", "observed")
 _Fields: TypeAlias = Mapping[str, Any]
 
 
+class _Kind(NamedTuple):
+    """All that the counts of an exchange depend on."""
+
+    minute: int
+    model: str
+    tag: str
+    forecast: str | None
+    flags: tuple[bool, ...]  # in the order of `_FLAGS`
+    tools: tuple[str, ...]
+    findings: tuple[tuple[str, str, bool, bool], ...]  # rule, tool, blocking, undecided
+
+
 class Trends:
+    """Most exchanges of a batch are alike, so each kind is worked out once."""
+
     def __init__(self) -> None:
-        self._counts: dict[tuple[int, int, str, str, str, str], list[int]] = {}
+        self._kinds = Counter[_Kind]()
 
     def add(self, row: _Fields, made: Iterable[_Fields], found: Iterable[_Fields]) -> None:
         """Count the row of an exchange, with those of its calls and findings."""
-        scopes: defaultdict[tuple[str, str], list[int]] = defaultdict(lambda: [0, 0, 0, 0])
-        scopes["", ""] = [0, 0, 0, 0]
-        for call in made:
-            for tool in {"", call["tool"]}:
-                scopes["", tool][0] += 1
-        for finding in found:
-            for scope in {(r, t) for r in ("", finding["rule"]) for t in ("", finding["tool"])}:
-                scopes[scope][1] += 1
-                scopes[scope][2] += finding["action"] == "block"
-                scopes[scope][3] += finding["undecided"]
-        for (rule, tool), (n_calls, n_findings, blocking, undecided) in scopes.items():
-            would = row["forecast"] and n_findings and (row["forecast"] if blocking else "warn")
-            counts = {
-                "exchanges": 1,
-                "calls": n_calls,
-                "findings": n_findings,
-                "undecided": undecided,
-                "repaired": row["repaired"],
-                "recovered": row["recovered"],
-                "blocked": row["blocked"],
-                "unchecked": row["unchecked"] is not None,
-                "failed": bool(row["error"]) or row["status"] >= 400,
-                "observed": row["mode"] != "enforce",
-                f"would_{would}": 1,
-            }
-            fresh = [int(counts.get(name, 0)) for name in MEASURES]
-            for span in SPANS:
-                key = span, int(row["at"] // span) * span, rule, tool, row["model"], row["tag"]
-                old = self._counts.get(key)
-                self._counts[key] = list(map(int.__add__, old, fresh)) if old else fresh
+        failed = bool(row["error"]) or row["status"] >= 400
+        states = row["unchecked"] is not None, failed, row["mode"] != "enforce"
+        kind = _Kind(
+            int(row["at"] // MINUTE_S) * MINUTE_S,
+            row["model"],
+            row["tag"],
+            row["forecast"],
+            (row["repaired"], row["recovered"], row["blocked"], *states),
+            tuple([call["tool"] for call in made]),
+            tuple([(f["rule"], f["tool"], f["action"] == "block", f["undecided"]) for f in found]),
+        )
+        self._kinds[kind] += 1
 
     def rows(self) -> list[Row]:
         """In the order of their keys, as `merge` needs them."""
+        totals: dict[tuple[int, int, str, str, str, str], list[int]] = {}
+        for kind, n in self._kinds.items():
+            for (rule, tool), counts in _by_scope(kind):
+                fresh = [n * counts.get(name, 0) for name in MEASURES]
+                for span in SPANS:
+                    key = span, kind.minute // span * span, rule, tool, kind.model, kind.tag
+                    old = totals.get(key)
+                    totals[key] = list(map(int.__add__, old, fresh)) if old else fresh
         return [
             dict(zip((*_KEYS, *MEASURES), (*key, *counts), strict=True))
-            for key, counts in sorted(self._counts.items())
+            for key, counts in sorted(totals.items())
         ]
+
+
+def _by_scope(kind: _Kind) -> Iterator[tuple[tuple[str, str], dict[str, int]]]:
+    scopes: defaultdict[tuple[str, str], list[int]] = defaultdict(lambda: [0, 0, 0, 0])
+    scopes["", ""] = [0, 0, 0, 0]
+    for called in kind.tools:
+        for tool in {"", called}:
+            scopes["", tool][0] += 1
+    for rule, tool, blocking, undecided in kind.findings:
+        for scope in {(r, t) for r in ("", rule) for t in ("", tool)}:
+            scopes[scope][1] += 1
+            scopes[scope][2] += blocking
+            scopes[scope][3] += undecided
+    for scope, (n_calls, n_findings, n_blocking, n_undecided) in scopes.items():
+        would = kind.forecast and n_findings and (kind.forecast if n_blocking else "warn")
+        counts = {"calls": n_calls, "findings": n_findings, "undecided": n_undecided}
+        flags = dict(zip(_FLAGS, kind.flags, strict=True))
+        yield scope, {"exchanges": 1, **counts, **flags, f"would_{would}": 1}
 
 
 def conditions(found: Condition, blocking: Condition) -> dict[str, Condition]:

@@ -10,11 +10,14 @@ from alembic.migration import MigrationContext
 from sqlalchemy import inspect
 
 from toolshake.store.database import StoreError, open_database
+from toolshake.store.migrations import create_newest, upgrade
 from toolshake.store.schema import REVISION, VERSION_TABLE, metadata
 
 
-def test_migrations_give_the_declared_schema(database):
-    with database.read() as connection:
+@pytest.mark.parametrize("fill", [create_newest, upgrade])
+def test_migrations_and_a_fresh_start_give_the_declared_schema(target, monkeypatch, fill):
+    monkeypatch.setattr("toolshake.store.database.create_newest", fill)
+    with closing(open_database(target)) as database, database.read() as connection:
         context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
         assert compare_metadata(context, metadata) == []
         assert context.get_current_revision() == REVISION

@@ -28,6 +28,7 @@ def old_row(table, **fields):
 def test_a_database_of_the_first_format_is_read_and_added_to(target, exchange, monkeypatch):
     upgrade = command.upgrade
     with monkeypatch.context() as patch:
+        patch.setattr("toolshake.store.database.create_newest", migrations.upgrade)
         patch.setattr(command, "upgrade", lambda config, _: upgrade(config, "0001"))
         with closing(open_database(target)) as old, old.write() as connection:
             assert connection.exec_driver_sql("SELECT * FROM toolshake_version").scalar() == "0001"
@@ -70,6 +71,7 @@ def test_the_third_format_counts_old_records_as_a_recount_does(target, monkeypat
         return {key: draw.choice(values) for key, values in options.items()}
 
     with monkeypatch.context() as patch:
+        patch.setattr("toolshake.store.database.create_newest", migrations.upgrade)
         patch.setattr(command, "upgrade", lambda config, _: upgrade(config, "0002"))
         with closing(open_database(target)) as old, old.write() as connection:
             for id in map(str, range(80)):

@@ -8,7 +8,7 @@ from sqlalchemy import select, true
 
 from toolshake.rules.verdict import Finding
 from toolshake.shadow import Sample
-from toolshake.store import schema
+from toolshake.store import migrations, schema
 from toolshake.store.browsing import selected_samples
 from toolshake.store.database import open_database
 from toolshake.store.record import Attempt, Exchange
@@ -120,6 +120,7 @@ def test_samples_follow_the_filters_and_a_limit_keeps_requests_whole(recorder, d
 def test_an_earlier_database_gets_its_trends(target, monkeypatch):
     upgrade, blank = command.upgrade, {str: "", int: 0, float: START + 1.0, bool: False}
     with monkeypatch.context() as patch:
+        patch.setattr("toolshake.store.database.create_newest", migrations.upgrade)
         patch.setattr(command, "upgrade", lambda config, _: upgrade(config, "0002"))
         with closing(open_database(target)) as old, old.write() as connection:
             for id, rule, action in (
