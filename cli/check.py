@@ -4,7 +4,6 @@ import json
 import sys
 import tempfile
 from collections.abc import Iterator
-from dataclasses import asdict
 from datetime import datetime
 from itertools import islice
 from pathlib import Path
@@ -95,11 +94,13 @@ def _configured(path: str) -> tuple["GuardSettings", list[str]]:
 
 
 def _print_json(result: "LogCheck", findings: Iterator["LogFinding"]) -> None:
+    from msgspec import to_builtins
+
     # Findings wait on disk: they may outgrow memory, and a bad line must leave stdout empty.
     with tempfile.SpooledTemporaryFile(2**22, "w+", encoding="ascii") as spool:
         try:
             for index, finding in enumerate(findings):
-                spool.write(f"{',' if index else ''}\n    {json.dumps(asdict(finding))}")
+                spool.write(f"{',' if index else ''}\n    {json.dumps(to_builtins(finding))}")
             spool.seek(0)
         except OSError as error:
             fail(f"can't keep the findings in a temporary file: {error.strerror}")

@@ -1,17 +1,21 @@
 """The live guard, run over saved conversations."""
 
-from collections import Counter, defaultdict
+import sqlite3
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from ..rules import Rulebook
-from ..rules.files import Source, file_label
-from ..shadow.passk import PassK, pass_k
+from ..rules.files import InputError, Source, file_label
+from ..shadow.passk import PassK, pass_k_of_counts
 from ..wire import Obj, Tool
+from .log_trials import Trials
 from .logs import SavedConversation, read_log
 
 # Nobody waits on the reply here, and a busy machine should not change the result.
 _BUDGET_S = 5.0
+_MAX_K = 1000
+_NAMES_IN_MEMORY = 1000
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,13 +41,22 @@ class LogCheck:
     def __init__(self, rulebook: Rulebook, tools: Sequence[Tool] = ()) -> None:
         self._rulebook, self._tools = rulebook, tools
         self._declared: set[str] = set()
-        self._outcomes: defaultdict[str, list[bool]] = defaultdict(list)
+        self._unmatched = rulebook.unmatched(())
+        self._trials = Trials()
         self.conversations = self.flagged_conversations = self.unlabelled = 0
         self.calls = self.unchecked = 0
         self.by_rule: Counter[str] = Counter()
         self.unchecked_reasons: Counter[str] = Counter()
 
     def run(self, path: Source) -> Iterator[LogFinding]:
+        """Raises `InputError`."""
+        try:
+            yield from self._run(path)
+            self._trials.flush()
+        except sqlite3.Error as error:
+            raise InputError(path, f"can't count its tasks in a temporary file: {error}") from None
+
+    def _run(self, path: Source) -> Iterator[LogFinding]:
         for saved in read_log(path, self._tools):
             found = self.by_rule.total()
             yield from self._judge(saved, file_label(path))
@@ -52,14 +65,17 @@ class LogCheck:
             if saved.task is None or saved.passed is None:
                 self.unlabelled += 1
             else:
-                self._outcomes[saved.task].append(saved.passed)
+                self._trials.add(saved.task, saved.passed)
 
     def pass_k(self) -> PassK:
-        return pass_k(self._outcomes.values())
+        return pass_k_of_counts(self._trials.counts(), _MAX_K)
 
     def unmatched(self) -> list[tuple[str, str]]:
         """Rules' tools that no conversation declares or, where it lists none, calls."""
-        return self._rulebook.unmatched(self._declared)
+        still = set(self._rulebook.unmatched(self._declared))
+        self._unmatched = [pair for pair in self._unmatched if pair in still]
+        self._declared.clear()
+        return self._unmatched
 
     def as_json(self) -> Obj:
         """All of the report but its findings."""
@@ -71,7 +87,7 @@ class LogCheck:
             "unchecked_reasons": dict(self.unchecked_reasons.most_common()),
             "flagged_conversations": self.flagged_conversations,
             "unmatched": [{"rule": rule, "tool": tool} for rule, tool in self.unmatched()],
-            **(labels if self._outcomes else {}),
+            **(labels if self.unlabelled < self.conversations else {}),
         }
 
     def _judge(self, saved: SavedConversation, file: str) -> Iterator[LogFinding]:
@@ -81,6 +97,8 @@ class LogCheck:
         known = bool(saved.request.tools)
         named = saved.request.tools or [c for m in saved.request.messages for c in m.calls]
         self._declared.update(f"{each.namespace}.{each.name}".lstrip(".") for each in named)
+        if len(self._declared) > _NAMES_IN_MEMORY:
+            self.unmatched()
         for turn in saved.turns():
             verdict = self._rulebook.guard.check(
                 turn.request, turn.decision, budget_s=_BUDGET_S, tools_known=known

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from itertools import groupby, islice
 from typing import Any
 
-from ..rules.files import InputError, Source, read_json_items, read_json_values
+from ..rules.files import MAX_VALUE_CHARS, InputError, Source, read_json_items, read_json_values
 from ..rules.wording import quote
 from ..wire import CHAT, Decision, Obj, Request, Tool, WireError, read_request
-from ..wire.jsonio import as_list, as_obj, as_text, loads
+from ..wire.jsonio import as_list, as_obj, as_text, dumps, loads
+from ..wire.limits import MAX_MESSAGES
 from .captures import Captured, conversations, open_capture
 from .entry import Entry
 from .har import entries_of, is_har
@@ -25,6 +26,10 @@ _HISTORY_KEYS = ("messages", "traj", "input")
 _KEYS_IN_WORDS = '"messages", "traj" or "input"'
 # These say that the provider holds part of the history.
 _KEPT_KEYS = ("previous_response_id", "conversation", "thread")
+_ENDLESS = (
+    f"the bare messages from here on make one conversation of more than {MAX_MESSAGES:,} messages"
+    f' or {MAX_VALUE_CHARS:,} bytes: put each conversation under "messages" on a line of its own'
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -165,7 +170,7 @@ def _captured(entries: Iterator[Entry], tools: Sequence[Tool]) -> Iterator[Saved
 def _records(path: Source) -> Iterator[tuple[int, Any]]:
     """Each conversation's record. Bare messages, in one array or line by line, make one too."""
     messages: list[Obj] = []
-    start = 0
+    start = size = 0
     for line, value, index in read_json_items(path):
         fields = as_obj(value)
         item = "role" in fields or _is_item(fields) or fields.get("type") == "reasoning"
@@ -174,8 +179,11 @@ def _records(path: Source) -> Iterator[tuple[int, Any]]:
             yield start, {"messages": messages}
             messages = []
         if bare:
-            start = start if messages else line
+            start, size = (start, size) if messages else (line, 0)
             messages.append(fields)
+            size += len(dumps(fields))
+            if len(messages) > MAX_MESSAGES or size > MAX_VALUE_CHARS:
+                raise InputError(path, _ENDLESS, start)
         else:
             yield line, {"messages": value} if isinstance(value, list) else value
     if messages:

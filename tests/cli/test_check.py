@@ -1,9 +1,12 @@
 import json
+import tracemalloc
 
 import pytest
 from typer.testing import CliRunner
 
 from toolshake.cli.main import app
+from toolshake.rules import Rulebook
+from toolshake.store.log_check import LogCheck
 from toolshake.wire import APIS, Call, Message, Tool
 
 TOOLS = [{"type": "function", "function": {"name": "ping"}}]
@@ -123,3 +126,45 @@ def test_logs_of_every_api(api):
         (3, "retail-one-user"),
         (3, "retail-confirm-first"),
     ]
+
+
+def test_counts_survive_leaving_memory(monkeypatch):
+    monkeypatch.setattr("toolshake.store.log_trials._TASKS_IN_MEMORY", 2)
+    monkeypatch.setattr("toolshake.store.log_check._NAMES_IN_MEMORY", 1)
+    trials = [("a", 1), ("b", 1), ("\ud800", 0), ("a", 1), ("b", 0), ("\ud800", 0)]
+    log = talk("cancel_reservation", "other")
+    log += "".join(talk(f"t{n}", task_id=task, reward=r) for n, (task, r) in enumerate(trials))
+    report = json.loads(check("-", "--rules", "airline", "--json", log=log).stdout)
+    assert (report["tasks"], report["pass_k"]) == (3, {"1": 0.5, "2": pytest.approx(1 / 3)})
+    unmatched = {each["tool"] for each in report["unmatched"]}
+    assert "book_reservation" in unmatched
+    assert "cancel_reservation" not in unmatched
+
+
+def test_memory_does_not_grow_with_findings_tasks_or_tools(tmp_path, monkeypatch):
+    monkeypatch.setattr("toolshake.store.log_trials._TASKS_IN_MEMORY", 50)
+    monkeypatch.setattr("toolshake.store.log_check._NAMES_IN_MEMORY", 50)
+    monkeypatch.setattr("toolshake.rules.files._CHUNK_BYTES", 4096)
+
+    def peak(count):
+        log, result = tmp_path / "log.jsonl", LogCheck(Rulebook([]))
+        ids = [f"{n:0300}" for n in range(count)]
+        tools = ([{"name": name}] for name in ids)
+        lines = (talk("x", task_id=n, reward=1, tools=next(tools)) for n in ids)
+        log.write_text("".join(lines))
+        tracemalloc.start()
+        try:
+            assert sum(1 for _ in result.run(log)) == count
+            assert result.as_json()["tasks"] == count
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    assert peak(2000) - peak(200) < 1800 * 150
+
+
+def test_bare_messages_without_end_are_refused(monkeypatch):
+    monkeypatch.setattr("toolshake.store.logs.MAX_MESSAGES", 3)
+    done = check("-", log=talk() + '{"role": "user", "content": "Hi"}\n' * 4)
+    assert done.exit_code == 2
+    assert "line 2: the bare messages from here on make one conversation" in done.stderr
