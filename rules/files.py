@@ -12,7 +12,7 @@ import os
 import re
 import sys
 import zlib
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, closing
 from typing import IO, Any, TypeAlias, cast
 
@@ -27,6 +27,16 @@ MAX_YAML_NODES = 1_000_000
 
 _CHUNK_BYTES = 2**18
 _NOT_BLANK = re.compile(r"[^ \t\n\ufeff]")  # Files joined with `cat` have a BOM at each seam.
+# What text that was pasted or edited by hand tends to bring, found where the parser gave up.
+_FENCE = r"\A\s*```", "Remove the Markdown fence"
+_ODD_SPACE = r"[\xa0\u2000-\u200b\u202f\u3000]", "Replace the no-break or other odd space"
+_JSON_SLIPS = (
+    _FENCE,
+    (r"\A(//|/\*|#)", "JSON has no comments"),
+    (r"\A" + _ODD_SPACE[0], _ODD_SPACE[1]),
+    (r"\A['\u2018\u201c\u201d]", "JSON needs straight double quotes"),
+)
+_YAML_SLIPS = (_FENCE, (r"(?m)^ *\t", "Indent with spaces, not tabs"), _ODD_SPACE)
 _decode = json.JSONDecoder().raw_decode
 
 
@@ -91,11 +101,19 @@ def parse_yaml(path: Source, text: str) -> tuple[yaml.Node | None, Any]:
         problem = ", ".join(filter(None, (error.context, error.problem)))
         if "for the tag" in problem or "scanning a tag" in problem:
             problem += ". Put quotes around a value that starts with !"
+        elif line:
+            # A key with an odd space after it reads as text, which only the next line upsets.
+            lines = text.split("\n")[max(line - 2, 0) : line]
+            problem += _advice(_YAML_SLIPS, "\n".join(reversed(lines)))
         raise InputError(path, f"not valid YAML: {problem}", line) from None
     except RecursionError:
         raise InputError(path, "YAML nested too deeply") from None
     except (yaml.YAMLError, ValueError) as error:
         raise InputError(path, f"not valid YAML: {' '.join(str(error).split())}") from None
+
+
+def _advice(slips: Sequence[tuple[str, str]], text: str) -> str:
+    return next((f". {advice}" for slip, advice in slips if re.search(slip, text)), "")
 
 
 def _check_nodes(path: Source, root: yaml.Node) -> None:
@@ -170,7 +188,10 @@ class _Scanner:
                 if char != ",":
                     raise InputError(self._path, "not valid JSON: expected ',' or ']'", self.line)
                 self._at += 1
-                self.peek()
+                line = self.line
+                if self.peek() == "]":
+                    problem = "not valid JSON: remove the comma after the array's last item"
+                    raise InputError(self._path, problem, line)
             yield self.line, self.value(), index
             index += 1
         self._at += 1
@@ -208,6 +229,9 @@ class _Scanner:
         problem = f"not valid JSON: {error.msg.removesuffix(' at').lower()} at {rest!r}"
         if "\n" in before:
             problem += f", in the value that starts on line {self.line}"
+        problem += _advice(_JSON_SLIPS, rest)
+        if before.rstrip().endswith(",") and rest.startswith(("}", "]")):
+            problem += ". Remove the comma before it"
         return InputError(self._path, problem, self.line + before.count("\n"))
 
 

@@ -32,6 +32,8 @@ def read_exported(
     fields: Obj, tools: Sequence[Tool] = ()
 ) -> tuple[Request, list[tuple[Request, Decision]]]:
     """The agent's request, and each answer with what it was judged against. Raises `WireError`."""
+    if type(fields[MARK]) not in (int, float):
+        raise WireError(f'"{MARK}" must be a version number, not {quote(fields[MARK])}')
     if fields[MARK] != VERSION:
         raise WireError(f"this is an export of version {quote(fields[MARK])}: upgrade toolshake")
     try:
