@@ -3,13 +3,21 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INTERCEPT_VENV ?= .venv-intercept
 
-.PHONY: demo test intercept-env lint docs lock clean
+.PHONY: demo test bench fuzz intercept-env lint docs lock clean
 
 demo: $(VENV)/.installed
 	$(BIN)/toolshake demo $(ARGS)
 
 test: $(VENV)/.installed-dev
 	$(BIN)/pytest $(ARGS)
+
+# Installs the other proxies into .venv-peers. Needs nginx and Node, and a quiet machine.
+bench: $(VENV)/.installed-dev
+	$(BIN)/python -m benchmarks.speed $(ARGS)
+
+fuzz: $(VENV)/.installed-dev
+	$(BIN)/python -m pip install --quiet atheris
+	$(BIN)/python tests/fuzz/run.py $(ARGS)
 
 # mitmproxy needs Python 3.12 and caps its dependencies, so it has an environment of its own.
 intercept-env: $(INTERCEPT_VENV)/.installed
@@ -31,7 +39,7 @@ lock:
 		--no-annotate pyproject.toml -o .ci/intercept.lock
 
 clean:
-	rm -rf $(VENV) $(INTERCEPT_VENV) build dist *.egg-info
+	rm -rf $(VENV) $(INTERCEPT_VENV) .venv-peers build dist *.egg-info
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "toolshake needs Python 3.11 or newer: try make PYTHON=python3.11")'
