@@ -96,7 +96,7 @@ class ProxiedClient(Client):
         turn, seen = TURN.get(), Seen()
         for attempt in range(_TRIES):
             done, record = await self._try(target, request, turn.seed, attempt)
-            if not record.error.startswith("chaos "):
+            if record.ended_by != "chaos":
                 reply = _reply_of(done, record, target, request)
                 turn.seen = Seen.of(record)
                 turn.seen.chaos |= seen.chaos

@@ -7,9 +7,6 @@ from typing import Self
 
 from ...store.record import Exchange
 
-# These answer in the upstream's place.
-_STOPPED_BY = frozenset({"rate-limit", "server-error"})
-
 
 @dataclass(frozen=True, slots=True)
 class Traffic:
@@ -30,7 +27,7 @@ class Traffic:
     @classmethod
     def of(cls, exchanges: Sequence[Exchange]) -> Self:
         attempts = [attempt for record in exchanges for attempt in record.attempts]
-        sent = [record for record in exchanges if _STOPPED_BY.isdisjoint(record.applied)]
+        sent = [record for record in exchanges if not _answered_by_chaos(record)]
         return cls(
             exchanges=len(exchanges),
             calls=sum(len(record.delivered.calls) for record in exchanges if record.delivered),
@@ -47,9 +44,12 @@ class Traffic:
         return f"the model took a distractor: {', '.join(self.picked)}" if self.picked else ""
 
 
+def _answered_by_chaos(record: Exchange) -> bool:
+    return record.ended_by == "chaos" and record.status >= 400
+
+
 def _upstream_error(record: Exchange) -> str:
     """A 400 is left out: that is about the request, which the agent or the chaos wrote."""
     if record.status >= 500 or record.status in (401, 403, 404, 408, 429):
         return record.error or f"status {record.status}"
-    ours = "cut-stream" in record.applied or record.error.startswith("the agent")
-    return record.error if record.status == 200 and not ours else ""
+    return record.error if record.status == 200 and not record.ended_by else ""

@@ -4,8 +4,8 @@ from toolshake.store.record import Exchange
 from toolshake.suites.trials.traffic import Traffic
 
 
-def exchange(status, error="", *applied):
-    return Exchange("id", 0, "chat", "/", status=status, error=error, applied=applied)
+def exchange(status, error="", by=""):
+    return Exchange("id", 0, "chat", "/", status=status, error=error, ended_by=by)
 
 
 @pytest.mark.parametrize(
@@ -14,13 +14,14 @@ def exchange(status, error="", *applied):
         ([exchange(502, "down")], "down"),
         ([exchange(401, "bad key")], "bad key"),
         ([exchange(200, "overloaded")], "overloaded"),
-        ([exchange(502, "down", "cut-stream")], "down"),
-        ([exchange(502, "down"), exchange(429, "chaos", "rate-limit")], "down"),
+        ([exchange(200, "the agent model is overloaded")], "the agent model is overloaded"),
+        ([exchange(502, "down"), exchange(200, "cut", "chaos")], ""),
+        ([exchange(502, "down"), exchange(429, "rate-limit", "chaos")], "down"),
         ([exchange(502, "down"), exchange(200)], ""),
         ([exchange(400, "bad request")], ""),
-        ([exchange(500, "chaos", "server-error")], ""),
-        ([exchange(200, "chaos", "cut-stream")], ""),
-        ([exchange(200, "the agent hung up")], ""),
+        ([exchange(500, "server-error", "chaos")], ""),
+        ([exchange(200, "cut-stream", "chaos")], ""),
+        ([exchange(200, "the agent hung up", "agent")], ""),
         ([], ""),
     ],
 )
