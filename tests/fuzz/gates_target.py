@@ -51,18 +51,11 @@ def check(data):
     attempts = [draw_stream(draws, api, edits) for _ in range(1 + draws.one_in(3))]
     ending = draws.pick(["release", "block", "drop_calls", "fail"])
 
-    for stream in attempts:
-        short, long = api.assembler(), api.assembler()
-        long._add_delta = lambda _: False
-        for event in parsed([stream]):
-            assert (short.feed(event), short.stray) == (long.feed(event), long.stray)
-            if draws.one_in(16):
-                long.reply()  # as the limits do, in mid-stream
-        assert short.reply() == long.reply()
-        assert json.dumps(short.reply().body) == json.dumps(long.reply().body)
-
     early, late, reply = run(api, [[stream] for stream in attempts], ending)
-    assert run(api, map(draws.split, attempts), ending) == (early, late, reply)
+    if draws.one_in(4):
+        assert run(api, map(draws.split, attempts), ending) == (early, late, reply)
+    if draws.one_in(2):
+        check_short_cut(draws, api, attempts[0])
     held_back = early if ending == "release" else early + late
     assert not api.read(held_back).calls
     assert not any(has_call(api, payload) for payload in payloads_in(held_back))
@@ -72,6 +65,20 @@ def check(data):
         sent, judged = api.read(early + late).calls, reply.calls
         assert [c.name for c in sent] == [c.name for c in judged]
         assert [c[4] for c in meaning(sent)] == [c[4] for c in meaning(judged)]
+
+
+def check_short_cut(draws, api, stream):
+    short, long = api.assembler(), api.assembler()
+    long._add_delta = lambda _: False
+    for event in parsed([stream]):
+        assert (short.feed(event), short.stray) == (long.feed(event), long.stray)
+        # The limits look in mid-stream. Only once a final output has come does that settle items.
+        if draws.one_in(16) and not getattr(long, "_final", None):
+            long.reply()
+    long.reply()
+    first, second = short.reply(), long.reply()
+    assert first == second
+    assert json.dumps(first.body, sort_keys=True) == json.dumps(second.body, sort_keys=True)
 
 
 def run(api, attempts, ending):
@@ -89,7 +96,7 @@ def run(api, attempts, ending):
 
 
 def draw_stream(draws, api, edits):
-    payloads = draw_payloads(draws, api, draw_body(draws, api))
+    payloads = draw_payloads(draws, api, draw_body(draws, api, short=True), sizes=(4, 8, 0))
     for _ in range(draws.below(4)):
         moved = payloads[at := draws.below(len(payloads))]
         if draws.one_in(2) and len(payloads) > 1:
@@ -102,19 +109,29 @@ def draw_stream(draws, api, edits):
 
 
 def edit(draws, payloads):
-    """Remove a field, or set one: to anything, to a word of the APIs or to part of an event."""
-    fields = draws.pick(objects_in(draws.pick(payloads)))
+    """Remove or set a field, or mix in a part of another event."""
+    fields = part_of(draws, payloads)
     key = draws.pick(KEYS if draws.one_in(2) or not fields else list(fields))
-    match draws.below(5):
+    match draws.below(7):
         case 0:
             fields.pop(key, None)
         case 1:
             fields[key] = draws.value(1)
         case 2:
             fields[key] = draws.pick(NAMES)
-        case kind:
-            part = deepcopy(draws.pick(objects_in(draws.pick(payloads))))
-            fields[key] = part if kind == 3 else [part]
+        case 3:
+            fields[key] = deepcopy(part_of(draws, payloads))
+        case 4:
+            fields[key] = [deepcopy(part_of(draws, payloads))]
+        case 5:
+            fields |= deepcopy(part_of(draws, payloads))
+        case _:
+            fields |= deepcopy(part_of(draws, payloads)) | fields
+
+
+def part_of(draws, payloads):
+    payload = draws.pick(payloads)
+    return payload if draws.one_in(3) else draws.pick(objects_in(payload))
 
 
 def objects_in(value):

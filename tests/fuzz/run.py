@@ -67,7 +67,7 @@ def passes(name, seconds):
 def fuzz(name, seconds, folder):
     import atheris
 
-    with atheris.instrument_imports(include=["toolshake"]):
+    with atheris.instrument_imports(include=["toolshake.wire", "toolshake.rules.repair"]):
         target = import_module(f"{name}_target")
     (corpus := folder / "inputs").mkdir()
     for number, data in enumerate(seeds(target, 200)):

@@ -17,20 +17,20 @@ def draw_api(draws):
     return draws.pick(list(APIS.values()))
 
 
-def draw_body(draws, api):
+def draw_body(draws, api, *, short=False):
     def call(number):
         name, call_id = MARK + draws.pick("fg"), f"{MARK}{number}"
         if api.name != "messages" and draws.one_in(6):
             return Call(call_id, name, MARK + draws.text(), freeform=True)
-        return Call(call_id, name, draws.json({MARK: MARK, **draws.object()}))
+        return Call(call_id, name, draws.json({MARK: MARK, **({} if short else draws.object(1))}))
 
-    decision = Decision(tuple(map(call, range(draws.below(4)))), draws.text(12))
+    decision = Decision(tuple(map(call, range(draws.below(3 if short else 4)))), draws.text(12))
     return api.compose(decision, model="m", id="r1", usage=Usage(100, 10))
 
 
-def draw_payloads(draws, api, body):
+def draw_payloads(draws, api, body, sizes=(7, 1, 3, 20, 0)):
     """The events of a body, in a dialect that changes nothing of its meaning."""
-    events = api.events(body, request_for(api), piece=draws.pick([7, 1, 2, 3, 0]))
+    events = api.events(body, request_for(api), piece=draws.pick(sizes))
     payloads = [json.loads(e.partition(b"data: ")[2]) for e in events if e != b"data: [DONE]\n\n"]
     return {"chat": _chat, "responses": _responses, "messages": _messages}[api.name](
         draws, payloads
