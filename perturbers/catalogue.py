@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from difflib import get_close_matches
-from importlib.metadata import EntryPoint, entry_points
 
 from .contract import Perturber
+from .plugins import load_plugin, plugin_names
 from .query import CASING, FILLER, PARAPHRASE, SPOKEN, TERSE, TRANSLATE, TYPOS
 from .results.empty import RESULT_EMPTY
 from .results.error import RESULT_ERROR
@@ -17,8 +17,6 @@ from .tools.rename import RENAME
 from .tools.shuffle import SHUFFLE
 from .transport import CUT_STREAM, LATENCY, RATE_LIMIT, SERVER_ERROR
 from .wild import CHITCHAT, COMPOSE, COREFERENCE, CORRECTION, SHARD, WITHHOLD
-
-PLUGIN_GROUP = "toolshake.perturbers"
 
 # They run in this order. Those that edit text come first, so that they see only the real tools.
 BUILT_IN: tuple[Perturber, ...] = (
@@ -53,8 +51,7 @@ BUILT_IN: tuple[Perturber, ...] = (
 
 def known_names() -> list[str]:
     """Every name, in running order. No plugin is imported for this, and none replaces ours."""
-    plugins = sorted(entry_points(group=PLUGIN_GROUP).names)
-    return list(dict.fromkeys([*(perturber.name for perturber in BUILT_IN), *plugins]))
+    return list(dict.fromkeys([*(perturber.name for perturber in BUILT_IN), *plugin_names()]))
 
 
 def find(names: Sequence[str]) -> tuple[Perturber, ...]:
@@ -67,18 +64,4 @@ def find(names: Sequence[str]) -> tuple[Perturber, ...]:
             close = get_close_matches(name.strip().lower(), known, n=1)
             hint = f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(known)}"
             raise ValueError(f"unknown perturber {name!r}: {hint}")
-    return tuple(
-        built_in.get(name) or _load(entry_points(group=PLUGIN_GROUP)[name])
-        for name in known
-        if name in names
-    )
-
-
-def _load(entry: EntryPoint) -> Perturber:
-    try:
-        loaded: object = entry.load()
-    except Exception as error:
-        raise ValueError(f"the plugin {entry.name!r} could not be loaded: {error}") from error
-    if not isinstance(loaded, Perturber) or loaded.name != entry.name:
-        raise ValueError(f"the plugin {entry.value} is not a Perturber named {entry.name!r}")
-    return loaded
+    return tuple(built_in.get(name) or load_plugin(name) for name in known if name in names)

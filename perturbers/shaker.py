@@ -1,5 +1,6 @@
 """The runner: it seeds each perturber, applies them in turn and contains their failures."""
 
+import asyncio
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from inspect import isawaitable
@@ -77,7 +78,9 @@ class Shaker:
                     if not _is_spared(outcome.fault, shaken.fault, attempt, draw.strength):
                         shaken = _after(shaken, name, outcome)
                     continue
-            except Exception as error:
+            except BaseException as error:
+                if _is_interruption(error):
+                    raise
                 log.warning("perturber crashed", perturber=name, error=repr(error)[:200])
                 outcome = Skip(f"crashed with {type(error).__name__}")
             shaken = replace(shaken, skipped={**shaken.skipped, name: outcome.reason})
@@ -113,6 +116,14 @@ async def _apply(perturber: Perturber, request: Request, draw: Draw) -> Change |
     if not isinstance(outcome, Skip) and not outcome.fault and outcome.request.body == request.body:
         return Skip("changed nothing")
     return outcome
+
+
+def _is_interruption(error: BaseException) -> bool:
+    """Whether we are being stopped. A perturber that exits, or cancels itself, has only crashed."""
+    if isinstance(error, asyncio.CancelledError):
+        task = asyncio.current_task()
+        return task is None or task.cancelling() > 0
+    return isinstance(error, KeyboardInterrupt | GeneratorExit)
 
 
 def _is_spared(fault: Fault | None, earlier: Fault | None, attempt: int, strength: float) -> bool:

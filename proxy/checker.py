@@ -63,6 +63,9 @@ class Checker:
         except InputError as error:
             log.error("bad edit, so the old rules stay", cause=str(error))
             return False
+        except Exception:
+            log.exception("could not reload, so the old rules stay")
+            return False
         return changed
 
     def _report_unmatched(self) -> None:

@@ -142,9 +142,11 @@ def _run_policy(
             action = "warn" if rule.action == "warn" else finding.action
             place = {"tool": tool, "call": index} if call else {}
             tally.findings.append(replace(finding, action=action, **place))
-    except (Exception, SystemExit) as error:
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:
         if isinstance(error, Unchecked):
-            why, detail = f"rule {rule.id} is undecided: {error}", error.detail
+            why, detail = f"rule {rule.id} is undecided: {error}", str(error.detail)
         else:
             why, detail = f"rule {rule.id} crashed ({type(error).__name__})", clip(str(error), 200)
         tally.miss(why, index, error)

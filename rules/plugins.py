@@ -1,12 +1,18 @@
 """Rules written in Python, which a package offers under the entry point group `toolshake.rules`."""
 
+from collections.abc import Iterator
 from importlib.metadata import entry_points
+from inspect import isasyncgenfunction, iscoroutinefunction
 from typing import Any
 
+from ..wire import Call
 from .files import InputError
-from .rule import PolicyRule, Rule
+from .rule import Conversation, PolicyRule, Rule, Unchecked
+from .verdict import Finding
 
 GROUP = "toolshake.rules"
+
+_FINDINGS_LIMIT = 1000
 
 
 def plugin_names() -> list[str]:
@@ -18,27 +24,54 @@ def load_plugin(name: str) -> PolicyRule:
     entry = entry_points(group=GROUP)[name]
     try:
         return python_rule(name, entry.load(), entry.value)
-    except (Exception, SystemExit) as error:
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:
         problem = f"the plugin {entry.value} can't be loaded: {type(error).__name__}: {error}"
         raise InputError(name, problem) from None
 
 
 def python_rule(id: str, check: Rule, source: str = "") -> PolicyRule:
     """A function as a rule. Its attributes may set `tools`, `message`, `action` and `undecided`."""
-    if not callable(check):
-        raise ValueError("a rule must be a function")
+    if not callable(check) or iscoroutinefunction(check) or isasyncgenfunction(check):
+        raise ValueError("a rule must be a function, and not an async one")
     tools: Any = getattr(check, "tools", "*")
     action: Any = getattr(check, "action", "block")
     undecided: Any = getattr(check, "undecided", action)
     if action not in ("block", "warn") or undecided not in ("block", "warn", "allow"):
         raise ValueError("`action` is block or warn, and `undecided` is block, warn or allow")
+    globs: tuple[Any, ...] = (tools,) if isinstance(tools, str) else tuple(tools)
+    if not all(isinstance(glob, str) for glob in globs):
+        raise ValueError("`tools` is a name or a list of names")
+
+    def checked(call: Call | None, conversation: Conversation) -> Iterator[Finding]:
+        for n, finding in enumerate(check(call, conversation)):
+            if n == _FINDINGS_LIMIT:
+                raise Unchecked(f"it gave over {_FINDINGS_LIMIT} findings")
+            if not _is_sound(finding, len(conversation.decision.calls)):
+                raise Unchecked("it gave something that is no valid Finding")
+            yield finding
+
     return PolicyRule(
         id,
-        check,
-        (tools,) if isinstance(tools, str) else tuple(tools),
+        checked,
+        globs,
         str(getattr(check, "message", "")),
         action,
         undecided,
         source,
         judges_reply=not hasattr(check, "tools"),
+    )
+
+
+def _is_sound(finding: object, calls: int) -> bool:
+    """A misspelt action would let the call through, and a wrong type would spoil the record."""
+    if not isinstance(finding, Finding):
+        return False
+    texts: list[object] = [finding.rule, finding.reason, finding.tool, finding.evidence]
+    return (
+        all(isinstance(text, str) for text in texts)
+        and finding.action in ("block", "warn")
+        and type(finding.undecided) is bool
+        and (finding.call is None or (type(finding.call) is int and 0 <= finding.call < calls))
     )

@@ -75,7 +75,7 @@ async def test_failures_are_skipped_with_a_reason_and_the_rest_still_run(install
     assert shaken.applied == ("typos",)
     assert shaken.skipped == {
         "crash": "crashed with ZeroDivisionError",
-        "junk": "crashed with AttributeError",
+        "junk": "returned something that is no Change, Skip or None",
         "idle": "changed nothing",
         "unfit": "does not fit this request",
     }
