@@ -74,7 +74,7 @@ class ExchangeHandler:
         try:
             await self._agent.while_connected(self._serve())
         except HungUp:
-            cause = "the agent hung up"
+            cause, self._record.ended_by = "the agent hung up", "agent"
         except asyncio.CancelledError:
             cause = "the proxy stopped before the reply ended"
             await answer_failure(self._agent, self._api, UpstreamError(cause, 503))
@@ -105,6 +105,7 @@ class ExchangeHandler:
             await asyncio.sleep(fault.delay_s)
             if fault.status:
                 self._record.error = f"chaos answered {fault.status}"
+                self._record.ended_by = "chaos"
                 await answer_fault(self._agent, self._api, fault)
                 return
         endpoint = services.router.pick(self._api.name, self._record.model)
@@ -114,11 +115,27 @@ class ExchangeHandler:
         self._record.upstream = endpoint.origin
         if self._record.shaken is not None:
             self._target, body = self._target.for_new_body(), self._record.shaken.encode()
-        response = await services.client.open("POST", self._target, body)
+        if not isinstance(body, bytes):
+            body = self._upload(body)
+        try:
+            response = await services.client.open("POST", self._target, body)
+        except UpstreamError:
+            if self._record.ended_by == "agent":
+                raise HungUp from None
+            raise
         try:
             await self._deliver(response)
         finally:
             response.close()
+
+    async def _upload(self, body: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+        """The HTTP client takes a hang-up in a body that streams through for its own failure."""
+        try:
+            async for chunk in body:
+                yield chunk
+        except HungUp:
+            self._record.ended_by = "agent"
+            raise
 
     async def _deliver(self, response: Response) -> None:
         services, shaken = self._services, self._shaken
@@ -154,7 +171,8 @@ class ExchangeHandler:
             request.size = len(data)
             check_request(request)
         except WireError as error:
-            record.model = model_of(data)
+            if self._services.router.needs_model and not self._enforcing:
+                record.model = model_of(data)
             self._cannot_check(error)
             return
         record.request, record.model, record.streamed = request, request.model, request.stream
@@ -197,6 +215,9 @@ class ExchangeHandler:
                 await self._judge.judge(reply)
             if self._was_cut:
                 record.delivered, record.error = None, "chaos cut the stream"
+                record.ended_by = "chaos"
+            if not record.error:
+                record.ended_by = ""
             if self._judge:
                 self._judge.remember()
             if self._seed_key and record.request and record.request.stores_reply:

@@ -62,6 +62,8 @@ async def relay(
 
     Without `end` it stays unfinished in any case, for the caller to end.
     """
+    if not 200 <= response.status < 600:
+        raise UpstreamError(f"the upstream answered {response.status}, which HTTP doesn't allow")
     await agent.start(response.status, end_to_end(response.raw_headers))
     last = False
     while not last:

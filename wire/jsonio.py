@@ -4,7 +4,7 @@ import gc
 import hashlib
 import json
 from contextlib import suppress
-from typing import Any, NoReturn, TypeAlias, cast
+from typing import Any, NoReturn, TypeAlias
 
 import msgspec
 
@@ -47,7 +47,7 @@ def loads(data: bytes | str) -> Any:
         raise _too_deep(MAX_DEPTH) from None
     except ValueError as error:
         raise WireError(f"{NOT_JSON}: {error}") from None
-    if size > 2 * MAX_DEPTH:
+    if size > 2 * MAX_DEPTH and not _has_few_brackets(data):
         check_depth(value, MAX_DEPTH)
     return value
 
@@ -131,12 +131,12 @@ def digest(value: Any) -> str:
 
 def as_obj(value: object) -> Obj:
     """The value if it is an object, else an empty one."""
-    return cast(Obj, value) if isinstance(value, dict) else {}
+    return value if isinstance(value, dict) else {}  # pyright: ignore[reportUnknownVariableType]
 
 
 def as_list(value: object) -> list[Any]:
     """The value if it is an array, else an empty one."""
-    return cast(list[Any], value) if isinstance(value, list) else []
+    return value if isinstance(value, list) else []  # pyright: ignore[reportUnknownVariableType]
 
 
 def as_text(value: object) -> str:
@@ -168,6 +168,13 @@ def arguments_text(value: object) -> str:
         return value
     # Unlike msgspec, json writes NaN as NaN, so the rules still get to refuse it.
     return "" if value is None else json.dumps(value, ensure_ascii=False)
+
+
+def _has_few_brackets(data: bytes | str) -> bool:
+    """For an event of a stream, where counting is quicker than walking."""
+    if len(data) > 1024 or not isinstance(data, bytes):
+        return False
+    return data.count(b"{") + data.count(b"[") <= MAX_DEPTH
 
 
 def _too_deep(limit: int) -> LimitError:

@@ -20,6 +20,22 @@ PACKERS = [
 
 
 @pytest.mark.parametrize(("name", "pack"), PACKERS)
+def test_only_all_of_a_body_is_whole(name, pack):
+    packed, decoder = pack(b'{"hello": "world"}' * 40), Decoder(name, 1000)
+    decoder.feed(packed[:-1])
+    assert not decoder.whole
+    decoder.feed(packed[-1:])
+    assert decoder.whole
+
+
+@pytest.mark.parametrize(("name", "pack"), [("gzip", gzip.compress), ("zstd", zstandard.compress)])
+def test_a_flood_of_empty_frames_is_refused(name, pack):
+    assert Decoder(name, 1000).feed(pack(b"a") * 1000) == b"a" * 1000
+    with pytest.raises(WireError, match="200,000 frames"):
+        Decoder(name, 1000).feed(pack(b"") * 10**6)
+
+
+@pytest.mark.parametrize(("name", "pack"), PACKERS)
 def test_a_body_fed_byte_by_byte_comes_out_whole(name, pack):
     data = b'{"hello": "world"}' * 40
     decoder = Decoder(name, len(data))

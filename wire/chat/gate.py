@@ -38,6 +38,13 @@ class ChatGate(StreamGate):
     def _sort(self, event: Event, payload: Obj) -> bytes:
         if not self._envelope.get("id"):
             self._envelope = {key: payload[key] for key in _ENVELOPE_KEYS if key in payload}
+        if self._assembler.plain:
+            [choice] = payload["choices"]
+            if choice["delta"].get("tool_calls"):
+                return b""
+            if not self.retried:
+                self._note(choice["index"], choice["delta"])
+                return event.raw
         choices = [as_obj(choice) for choice in as_list(payload.get("choices"))]
         calling = any(map(_has_call, choices))
         ends = any(choice.get("finish_reason") for choice in choices)
