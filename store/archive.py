@@ -10,11 +10,12 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import TypeVar
 
-from .database import Database, StoreError, impatient
+from .database import Database, StoreError
 from .outcomes import store_outcomes
 from .reading import load_conversation, load_response
 from .record import Exchange, Outcome
 from .recorder import SILENCE_S, Recorder
+from .waits import impatient
 
 T = TypeVar("T")
 

@@ -5,7 +5,6 @@ import sqlite3
 import time
 from collections.abc import Generator
 from contextlib import contextmanager, suppress
-from contextvars import ContextVar
 from pathlib import Path
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event, inspect, make_url, text
@@ -14,6 +13,7 @@ from sqlalchemy.exc import TimeoutError as PoolTimeout
 
 from .migrations import create_newest, upgrade
 from .schema import REVISION, VERSION_TABLE, metadata
+from .waits import computing, patience_s
 
 DEFAULT_TARGET = "toolshake.db"
 BUSY_TIMEOUT_S = 5.0
@@ -25,24 +25,9 @@ _SERVER_LIMITS = (
     "set_config('idle_in_transaction_session_timeout', '15s', true)"
 )
 
-_patience_s = ContextVar[float | None]("patience_s", default=None)
-
 
 class StoreError(Exception):
     """The database can't be used. The message is one line, and holds no password."""
-
-
-@contextmanager
-def impatient(silence_s: float) -> Generator[None]:
-    """Within this, a Postgres that says nothing for so long has failed.
-
-    It is not the default, since reports and migrations can rightly take minutes.
-    """
-    token = _patience_s.set(silence_s)
-    try:
-        yield
-    finally:
-        _patience_s.reset(token)
 
 
 def is_outage(error: Exception) -> bool:
@@ -87,11 +72,12 @@ class Database:
         with self.engine.begin() as connection:
             if self.is_sqlite:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
-            elif _patience_s.get():
+            elif patience_s():
                 connection.exec_driver_sql(_SERVER_LIMITS)
             if alone and not self.is_sqlite:
                 connection.execute(text("SELECT pg_advisory_xact_lock(:key)"), {"key": _LOCK_KEY})
-            yield connection
+            with computing():
+                yield connection
 
     def explain(self, error: Exception) -> str:
         """The driver's own words, without the statement, its values or the password."""
@@ -179,7 +165,7 @@ def _postgres(url: URL) -> Database:
         from .postgres import postgres_engine
     except ImportError:
         raise StoreError("Postgres needs a driver: pip install 'toolshake[postgres]'") from None
-    return Database(postgres_engine(url, _patience_s.get), str(name))
+    return Database(postgres_engine(url), str(name))
 
 
 def _prepare(database: Database, create: bool) -> None:

@@ -5,11 +5,13 @@ TCP's ever fires. This module needs the driver, which is an extra.
 """
 
 import time
-from collections.abc import Callable, Generator
+from collections.abc import Generator
 from typing import Any, TypeVar
 
 import psycopg
 from sqlalchemy import URL, Engine, create_engine, event
+
+from .waits import computing, patience_s
 
 T = TypeVar("T")
 
@@ -23,20 +25,20 @@ _DEFAULTS = {
 }
 
 
-def postgres_engine(url: URL, patience_s: Callable[[], float | None]) -> Engine:
-    """`patience_s` gives the longest silence that the calling thread puts up with, if any."""
-
-    class Connection(psycopg.Connection[Any]):
-        def wait(self, gen: Generator[Any, Any, T], *args: Any, **options: Any) -> T:
-            limit_s = patience_s()
-            try:
+class _Connection(psycopg.Connection[Any]):
+    def wait(self, gen: Generator[Any, Any, T], *args: Any, **options: Any) -> T:
+        limit_s = patience_s()
+        try:
+            with computing(False):
                 return super().wait(_heeded(gen, limit_s) if limit_s else gen, *args, **options)
-            except TimeoutError:
-                self.close()
-                raise psycopg.OperationalError(f"no answer for {limit_s:g} s") from None
+        except TimeoutError:
+            self.close()
+            raise psycopg.OperationalError(f"no answer for {limit_s:g} s") from None
 
-    def connect(_dialect: object, _record: object, args: Any, options: Any) -> Connection:
-        return Connection.connect(*args, **options)
+
+def postgres_engine(url: URL) -> Engine:
+    def connect(_dialect: object, _record: object, args: Any, options: Any) -> _Connection:
+        return _Connection.connect(*args, **options)
 
     engine = create_engine(
         url.set(drivername="postgresql+psycopg", query={**_DEFAULTS, **url.query}),

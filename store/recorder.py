@@ -23,19 +23,19 @@ import structlog
 from ..shadow.sample import Sample
 from .batch import Batch
 from .blobs import BlobWriter
-from .database import Database, impatient, is_outage
+from .database import Database, is_outage
 from .footprint import footprint
 from .receipts import AlreadyCommitted, Receipt, WithReceipt
 from .record import Exchange
 from .redaction import Redactor
 from .stitch import stitch
 from .threads import Threads
+from .waits import Effort, computing, impatient
 
 INTERVAL_S = 0.1
 SILENCE_S = 10.0
 _LONGEST_BACK_OFF_S = 1.0
 _BEHIND_S = 0.25
-_LONGEST_YIELD_S = 0.02
 _BATCH_RECORDS = 500
 _BATCH_BYTES = 32 << 20
 _REASONS_LIMIT = 1000
@@ -93,8 +93,7 @@ class Recorder:
         # Why the database last failed, until it works again.
         self._outage = ""
         self._wake = threading.Event()
-        self._not_computing = threading.Event()
-        self._not_computing.set()
+        self._effort = Effort()
         # The lock guards all that follows, and is never held during I/O. Records and counts stay
         # here until they are committed.
         self._lock = threading.Lock()
@@ -182,7 +181,7 @@ class Recorder:
             self._drop(record, refusal)
         if behind and not self._outage:
             self._wake.set()
-            self._not_computing.wait(_LONGEST_YIELD_S)
+            self._effort.make_way()
 
     def _drop(self, record: _Record, reason: str) -> None:
         kind, n = _measure(record)
@@ -199,7 +198,7 @@ class Recorder:
             with self._lock:
                 closed, due = self._closed, len(self._queue)
                 waiting, self._waiting = self._waiting, []
-            with impatient(SILENCE_S):
+            with impatient(SILENCE_S, self._effort):
                 self._write(due)
             for done in waiting:
                 done.set()
@@ -256,11 +255,8 @@ class Recorder:
         return _Parcel(length, counts, Receipt(self._name, next(self._numbers), at))
 
     def _commit(self, parcel: _Parcel) -> None:
-        self._not_computing.clear()
-        try:
+        with computing():
             batch = self._compose(parcel)
-        finally:
-            self._not_computing.set()
         try:
             batch.commit(WithReceipt(self._database, parcel.receipt))
         except AlreadyCommitted:

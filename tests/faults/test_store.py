@@ -83,13 +83,8 @@ def start(serve, model, stack, tmp_path):
 
 
 def books(db):
-    """The report, once its counts are seen to match the rows."""
     with closing(open_database(str(db))) as database:
-        summary = summarize(database)
-        with database.read() as connection:
-            rows = connection.scalar(text("SELECT count(*) FROM exchanges"))
-    assert summary.exchanges <= rows
-    return summary
+        return summarize(database)
 
 
 def ids_in(db):

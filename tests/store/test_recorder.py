@@ -1,15 +1,22 @@
+import gc
+import threading
 import time
+import tracemalloc
 from dataclasses import replace
 
+import pytest
 from sqlalchemy import select
 
 from toolshake.dashboards.summary import summarize
 from toolshake.rules.verdict import Finding
 from toolshake.shadow.sample import Sample
+from toolshake.store.batch import Batch
+from toolshake.store.footprint import footprint
 from toolshake.store.reading import load_exchange, load_response, load_samples
 from toolshake.store.record import Attempt
 from toolshake.store.schema import metadata
 from toolshake.wire import Call, Decision, Usage
+from toolshake.wire.jsonio import dumps, loads
 
 ODD = "a\0b\ud800'; DROP TABLE calls; -- %s ?"
 
@@ -112,6 +119,54 @@ def test_records_wait_out_an_outage_and_only_the_overflow_is_dropped(
     (reason,) = summary.dropped_reasons["dropped_exchanges"]
     assert reason.startswith("the database failed: ")
     assert load_exchange(database, record.id).request.body == record.request.body
+
+
+def test_a_writer_that_is_behind_is_made_way_for_unless_it_waits_for_the_database(
+    database, recorder, exchange, monkeypatch
+):
+    monkeypatch.setattr("toolshake.store.recorder._BEHIND_S", 0)
+    monkeypatch.setattr("toolshake.store.waits._LONGEST_WORK_S", 60)
+    resting, paused = recorder._effort._resting, []
+    monkeypatch.setattr(resting, "wait", lambda _: paused.append(not resting.is_set()))
+    reached, go_on, add = threading.Event(), threading.Event(), Batch.add_exchange
+
+    def slowly(batch, record):
+        reached.set()
+        go_on.wait(60)
+        add(batch, record)
+
+    monkeypatch.setattr(Batch, "add_exchange", slowly)
+    with database.write() as connection:
+        if not database.is_sqlite:
+            connection.exec_driver_sql("LOCK TABLE tallies")
+        recorder.add_exchange(exchange())
+        assert reached.wait(60)
+        recorder.add_exchange(exchange())
+        go_on.set()
+        while not resting.is_set():
+            time.sleep(0.01)
+        recorder.add_exchange(exchange())
+    assert paused == [True, False]
+    assert recorder.flush()
+
+
+@pytest.mark.parametrize("image_bytes", [0, 30 << 20])
+def test_a_footprint_is_near_the_memory_that_a_record_holds(airline, exchange, image_bytes):
+    episodes, tools = airline
+    image = {"type": "image_url", "image_url": {"url": "A" * image_bytes}}
+    messages = [*episodes[0]["traj"][:30], {"role": "user", "content": [image]}]
+    sent = dumps({"messages": messages, "tools": tools})
+    tracemalloc.start()
+    try:
+        record = exchange(loads(sent))
+        record.request.size = len(sent)
+        assert record.request.messages
+        assert record.request.tools
+        gc.collect()
+        held = tracemalloc.get_traced_memory()[0]
+    finally:
+        tracemalloc.stop()
+    assert 0.8 * held < footprint(record) < 2 * held
 
 
 def test_without_text_the_figures_stay_and_the_words_go(database, new_recorder, exchange):
