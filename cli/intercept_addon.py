@@ -107,7 +107,7 @@ def _log_beside_mitmproxy(settings: InterceptSettings) -> None:
     root.handlers[:] = handlers
     root.setLevel(level)
     # Below warnings, these log URLs, and a query string may hold a key.
-    for name in ("uvicorn", "websockets", "aiohttp", "alembic"):
+    for name in ("uvicorn", "websockets", "alembic"):
         logging.getLogger(name).setLevel(logging.WARNING)
 
 

@@ -1,7 +1,9 @@
 """The agent's side of one HTTP request."""
 
 import asyncio
-from collections.abc import AsyncIterator, Coroutine, Iterable
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterable
+from functools import lru_cache
+from operator import methodcaller
 from typing import Any
 
 from starlette.types import Receive, Scope, Send
@@ -41,6 +43,11 @@ def _text(value: bytes) -> str:
         return value.decode("latin-1")
 
 
+# Text that the client writes back as the very same bytes.
+_exact: Callable[[bytes], str] = methodcaller("decode", "utf-8", "surrogateescape")
+
+
+@lru_cache(64)
 def _decodable(accepted: str) -> str:
     """Ask the upstream only for codings that we can read too."""
     kept = [part for part in accepted.split(",") if part.partition(";")[0].strip().lower() in KNOWN]
@@ -68,16 +75,13 @@ class Agent:
 
     def target(self, endpoint: Endpoint) -> Target:
         """This request, readdressed to an upstream."""
-        headers = tuple(
-            (
-                name.decode("latin-1"),
-                _decodable(_text(v)) if name == b"accept-encoding" else _text(v),
-            )
+        headers = [
+            (_exact(name), _decodable(_exact(v)) if name == b"accept-encoding" else _exact(v))
             for name, v in end_to_end(self.scope["headers"], b"host", b"expect")
             if not name.startswith(_NOT_FORWARDED)
-        )
+        ]
         path, query = self.scope["raw_path"], self.scope["query_string"]
-        return Target(endpoint, path.decode("latin-1"), query.decode("latin-1"), headers)
+        return Target(endpoint, _exact(path), _exact(query), tuple(headers))
 
     async def read_body(self, limit_bytes: int) -> bytes | AsyncIterator[bytes]:
         """The whole body or, where it is over the limit, a stream of all of it."""

@@ -1,18 +1,21 @@
 """Routes that ask for no decision that we can read. They pass as they are."""
 
 import asyncio
-
-from aiohttp import ClientWebSocketResponse, WSMsgType
+from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from ..upstream import Target, UpstreamError
 from ..wire import APIS, CHAT
-from ..wire.jsonio import as_text, model_of
+from ..wire.jsonio import model_of
 from ..wire.routes import family_of, side_route
 from .agent import Agent, HungUp
 from .exchange import new_record
 from .failure import Refusal, answer_failure, no_upstream
 from .relay import relay
 from .services import Services
+
+if TYPE_CHECKING:
+    from ..upstream.sockets import Socket
 
 _BUFFERED_BYTES = 2**20  # larger uploads stream through
 _UNSENDABLE_CLOSE_CODES = (None, 0, 1005, 1006, 1015)
@@ -74,7 +77,7 @@ class Passthrough:
         await agent.receive()
         protocols = list(agent.scope.get("subprotocols", ()))
         async with await self._services.client.open_socket(self._target(), protocols) as upstream:
-            await agent.send({"type": "websocket.accept", "subprotocol": upstream.protocol})
+            await agent.send({"type": "websocket.accept", "subprotocol": upstream.subprotocol})
             agent.status = 101
             pumps = [asyncio.create_task(pump(upstream)) for pump in (self._up, self._down)]
             try:
@@ -84,17 +87,18 @@ class Passthrough:
                     pump.cancel()
                 await asyncio.gather(*pumps, return_exceptions=True)
 
-    async def _up(self, upstream: ClientWebSocketResponse) -> None:
+    async def _up(self, upstream: "Socket") -> None:
         while (message := await self._agent.receive())["type"] == "websocket.receive":
-            if message.get("text") is not None:
-                await upstream.send_str(message["text"])
-            else:
-                await upstream.send_bytes(message["bytes"])
+            text = message.get("text")
+            await upstream.send(message["bytes"] if text is None else text)
 
-    async def _down(self, upstream: ClientWebSocketResponse) -> None:
-        while (message := await upstream.receive()).type in (WSMsgType.TEXT, WSMsgType.BINARY):
-            kind = "text" if message.type is WSMsgType.TEXT else "bytes"
-            await self._agent.send({"type": "websocket.send", kind: message.data})
+    async def _down(self, upstream: "Socket") -> None:
+        from websockets.exceptions import ConnectionClosed
+
+        with suppress(ConnectionClosed):
+            async for data in upstream:
+                kind = "text" if isinstance(data, str) else "bytes"
+                await self._agent.send({"type": "websocket.send", kind: data})
         code = 1011 if upstream.close_code in _UNSENDABLE_CLOSE_CODES else upstream.close_code
-        reason = as_text(message.extra)
+        reason = upstream.close_reason or ""
         await self._agent.send({"type": "websocket.close", "code": code, "reason": reason})

@@ -149,3 +149,18 @@ def pytest_sessionfinish(session):
     if session.config.getoption("--no-skips") and reporter and reporter.stats.get("skipped"):
         reporter.write_line("\nTests skipped, which --no-skips forbids.", red=True)
         session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+
+@pytest.fixture(scope="session")
+def certificate():
+    """Makes a self-signed certificate for localhost, and returns its file and its key's."""
+
+    def make(folder, name):
+        pem, key = folder / f"{name}.pem", folder / f"{name}.key"
+        options = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2"
+        names = ["-subj", f"/CN={name}", "-addext", "subjectAltName=DNS:localhost"]
+        command = ["openssl", *options.split(), *names, "-out", pem, "-keyout", key]
+        subprocess.run(command, check=True, capture_output=True)
+        return pem, key
+
+    return make

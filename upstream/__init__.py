@@ -1,8 +1,9 @@
 """The HTTP client for models: routing, timeouts and credentials."""
 
-from .client import Client, Response
+from .client import Client
 from .endpoint import Endpoint, is_loopback
 from .errors import Model, UpstreamError
+from .response import Response
 from .routing import Router
 from .target import Target
 

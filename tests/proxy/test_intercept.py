@@ -55,15 +55,6 @@ class Upstream(ScriptedUpstream):
         return None
 
 
-def certificate(folder, name):
-    pem, key = folder / f"{name}.pem", folder / f"{name}.key"
-    options = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2"
-    names = ["-subj", f"/CN={name}", "-addext", "subjectAltName=DNS:localhost"]
-    command = ["openssl", *options.split(), *names, "-out", pem, "-keyout", key]
-    subprocess.run(command, check=True, capture_output=True)
-    return pem, key
-
-
 @contextmanager
 def tls_upstream(pem, key):
     upstream = Upstream()
@@ -90,7 +81,7 @@ def programs():
 
 
 @pytest.fixture(scope="module")
-def hosts(programs, tmp_path_factory):
+def hosts(certificate, programs, tmp_path_factory):
     folder = tmp_path_factory.mktemp("hosts")
     trusted, unknown = certificate(folder, "trusted"), certificate(folder, "unknown")
     pairs = {"one": trusted, "two": trusted, "unlisted": trusted, "untrusted": unknown}

@@ -1,4 +1,4 @@
-import aiohttp
+import httpx2
 import openai
 import pytest
 
@@ -16,8 +16,9 @@ def url():
 
 
 async def post(url, body):
-    async with aiohttp.ClientSession() as session, session.post(url, data=body) as response:
-        return response.status, response.content_type, await response.read()
+    async with httpx2.AsyncClient(trust_env=False) as http:
+        response = await http.post(url, content=body)
+    return response.status_code, response.headers["content-type"].split(";")[0], response.content
 
 
 @pytest.mark.parametrize("stream", [False, True])
