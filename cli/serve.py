@@ -113,6 +113,8 @@ def serve(
 
     Each flag is also a key in the config file and a TOOLSHAKE_* variable.
     """
+    import asyncio
+
     from ..proxy import Settings, server
     from ..rules.files import InputError
     from ..store.database import StoreError
@@ -133,6 +135,8 @@ def serve(
     with sock:
         _banner(settings, server.url_of(sock), config_file(config))
         app = hand_over(settings) if settings.workers > 1 else proxy
+        if settings.workers > 1:
+            asyncio.run(proxy.close())  # It only showed that the settings work.
         calm_the_collector()
         server.serve(app, sock, workers=settings.workers, grace_s=settings.drain_s)
 

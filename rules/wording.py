@@ -3,8 +3,6 @@
 import json
 from collections.abc import Sequence
 
-from rapidfuzz import fuzz, process, utils
-
 # Python calls these unprintable, but they are part of ordinary writing: the no-break, thin and
 # ideographic spaces, the joiners of Persian and emoji, and the marks of right-to-left scripts.
 _WRITING = frozenset("\xa0\u2009\u202f\u3000\u200c\u200d\u200e\u200f")
@@ -36,6 +34,8 @@ def listing(values: Sequence[object], limit: int = 20) -> str:
 
 def suggestion(name: str, names: Sequence[str]) -> str:
     """A question that names the nearest spelling, or nothing where none is near."""
+    from rapidfuzz import fuzz, process, utils  # here, as sound traffic never needs its 3 MiB
+
     best = process.extractOne(
         name[:200], names[:2000], scorer=fuzz.ratio, processor=utils.default_process
     )

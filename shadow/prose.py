@@ -7,8 +7,6 @@ articles, courtesies, punctuation, capitals, plurals and slips of the finger are
 
 import re
 
-from rapidfuzz import fuzz
-from rapidfuzz.distance import OSA
 
 MAX_CHARS = 20_000
 _MIN_WORDS = 4
@@ -61,6 +59,8 @@ def is_prose(key: str, text: str) -> bool:
 
 
 def same_prose(first: str, second: str) -> bool:
+    from rapidfuzz import fuzz  # here, as a proxy without shadows never needs its 3 MiB
+
     ours, theirs = _words(first), _words(second)
     if not ours or len(ours) != len(theirs):
         return first == second
@@ -101,6 +101,8 @@ def _folded(word: str) -> str:
 
 
 def _same_word(one: str, other: str) -> bool:
+    from rapidfuzz.distance import OSA
+
     if _folded(one) == _folded(other):
         return True
     short, long = sorted((one, other), key=len)

@@ -121,7 +121,7 @@ class Outcome:
 
 
 class Sink(Protocol):
-    """Takes records from the event loop. No method waits or raises."""
+    """Takes records from the event loop. No method raises, or waits for the database."""
 
     def add_exchange(self, exchange: Exchange) -> None: ...
 

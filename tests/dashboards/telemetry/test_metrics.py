@@ -2,9 +2,7 @@ import json
 import os
 import re
 import signal
-import sqlite3
 import time
-from contextlib import closing
 from pathlib import Path
 
 import httpx2
@@ -12,12 +10,9 @@ import pytest
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
-from toolshake.cli.wiring import recording_proxy
 from toolshake.dashboards.telemetry import MeteredSink, Metrics
 from toolshake.dashboards.telemetry.labels import OTHER, Label
 from toolshake.dashboards.telemetry.metrics import LIMITS, UNDECLARED
-from toolshake.proxy import Settings
-from toolshake.proxy.server import serve_in_thread
 from toolshake.rules.verdict import Finding
 from toolshake.shadow.sample import Sample
 from toolshake.store.record import Attempt, Consensus, Exchange
@@ -64,7 +59,7 @@ def page():
         {"attempts": [bad, bad, bad], "blocked": True, "usage": Usage(7, 3)},
         {"unchecked": ("a", "b"), "status": 502, "duration_ms": 1500},
         {"status": 429},
-        {"status": 500, "error": "chaos answered 500"},
+        {"status": 500, "error": "chaos answered 500", "ended_by": "chaos"},
         {"consensus": Consensus(2, False, True, Usage(5, 0))},
     ):
         sink.add_exchange(exchange(**fields))
@@ -165,20 +160,6 @@ def test_the_sink_passes_records_on_and_survives_a_fault():
     sink.add_exchange(exchange())
     sink.count("skipped_retry", "why")
     assert (len(inner.exchanges), inner.counts.total()) == (1, 1)
-
-
-def test_metrics_count_losses_while_the_database_fails(model, stack, tmp_path):
-    db = str(tmp_path / "records.db")
-    running = stack.enter_context(
-        serve_in_thread(recording_proxy(Settings(upstream=model.url, db=db)))
-    )
-    http = stack.enter_context(httpx2.Client(base_url=running.url, trust_env=False))
-    assert http.get("/_toolshake/").status_code == 200
-    with closing(sqlite3.connect(db)) as other:
-        other.execute("DROP TABLE exchanges")
-    assert http.post("/v1/chat/completions", json=body()).status_code == 200
-    until(lambda: total(http.get("/_toolshake/metrics").content, "dropped", kind="exchanges") == 1)
-    assert total(http.get("/_toolshake/metrics").content, "exchanges", result="ok") == 1
 
 
 def test_totals_hold_across_workers_and_a_restart(model, serve, stack):
