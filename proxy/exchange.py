@@ -115,27 +115,11 @@ class ExchangeHandler:
         self._record.upstream = endpoint.origin
         if self._record.shaken is not None:
             self._target, body = self._target.for_new_body(), self._record.shaken.encode()
-        if not isinstance(body, bytes):
-            body = self._upload(body)
-        try:
-            response = await services.client.open("POST", self._target, body)
-        except UpstreamError:
-            if self._record.ended_by == "agent":
-                raise HungUp from None
-            raise
+        response = await services.client.open("POST", self._target, body)
         try:
             await self._deliver(response)
         finally:
             response.close()
-
-    async def _upload(self, body: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
-        """The HTTP client takes a hang-up in a body that streams through for its own failure."""
-        try:
-            async for chunk in body:
-                yield chunk
-        except HungUp:
-            self._record.ended_by = "agent"
-            raise
 
     async def _deliver(self, response: Response) -> None:
         services, shaken = self._services, self._shaken

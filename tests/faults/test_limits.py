@@ -196,7 +196,10 @@ def test_a_reply_whose_json_is_past_a_limit(proxy, chat, stream):
 )
 def test_a_reply_near_a_limit_goes_out(fleet, chat, calls):
     calls = [replace(call, name="save") for call in calls]
-    data, body = b"".join(chat.events(*calls, piece=2**12)), chat.ask(tools=[Tool("save")]).encode()
+    data, body = (
+        b"".join(chat.events(*calls, piece=2**12)),
+        chat.ask(tools=[Tool("save", schema={})]).encode(),
+    )
     got = chat.post(fleet("enforce"), lambda peer: peer.answer(data), body=body)
     assert chat.api.read(got.data).calls == tuple(calls)
 
