@@ -70,8 +70,11 @@ def _only_reading(error: ValidationError) -> Edits:
     readings: list[Edits] = []
     takes_strings = False
     for errors in branches.values():
-        edits = _edits(errors)
-        if all(_covered(inner, edits) for inner in errors):
+        # Each error is walked once: twice would double the time with every level of nesting.
+        each = [_edits([inner]) for inner in errors]
+        edits = {path: written for own in each for path, written in own.items()}
+        pairs = zip(errors, each, strict=True)
+        if all(own or tuple(inner.absolute_path) in edits for inner, own in pairs):
             readings += [] if edits in readings else [edits]
         elif isinstance(error.instance, str):
             takes_strings |= all(inner.validator != "type" for inner in errors)
@@ -79,10 +82,6 @@ def _only_reading(error: ValidationError) -> Edits:
         return {}
     unquotes = any(not written.startswith('"') for written in readings[0].values())
     return {} if unquotes and takes_strings else readings[0]
-
-
-def _covered(error: ValidationError, edits: Edits) -> bool:
-    return tuple(error.absolute_path) in edits or bool(error.context and _only_reading(error))
 
 
 def _rewritten(error: ValidationError, given: str) -> str | None:

@@ -108,6 +108,13 @@ def test_values(schema, given, mended):
     assert mend_values(around % given, whole, Deadline(10)) == (mended and around % mended)
 
 
+@pytest.mark.parametrize(("given", "mended"), [('"5"', "5"), ('"five"', None)])
+def test_a_value_deep_in_nested_alternatives(given, mended):
+    schema = {"properties": {"n": INTEGER, "a": {"anyOf": [NULL, {"$ref": "#"}]}}}
+    around = '{"a":' * 40 + '{"n": %s}' + "}" * 40
+    assert mend_values(around % given, schema, Deadline(60)) == (mended and around % mended)
+
+
 @pytest.mark.parametrize(
     ("call", "mended"),
     [
