@@ -118,9 +118,10 @@ def serve(
     from ..proxy import Settings, server
     from ..rules.files import InputError
     from ..store.database import StoreError
+    from .collector import calm_the_collector
     from .config import config_file, load
     from .logs import announce, configure_logging
-    from .wiring import calm_the_collector, hand_over, recording_proxy
+    from .wiring import hand_over, recording_proxy
 
     settings = load(Settings, config, context.params)
     configure_logging(settings.log_level, settings.log_format)

@@ -1,7 +1,6 @@
 """Putting the proxy, its store and its dashboard together."""
 
 import asyncio
-import gc
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -17,10 +16,10 @@ from ..store.database import open_database
 from ..store.recorder import Recorder
 from ..store.retention import Janitor
 from ..wire.jsonio import dumps
+from .collector import calm_the_collector
 from .logs import configure_logging
 
 RECORD_DRAIN_S = 5.0
-_YOUNG_OBJECTS = 100_000
 _HANDOVER = "_TOOLSHAKE_WORKER_SETTINGS"
 _METRICS_FOLDER = "_TOOLSHAKE_METRICS_FOLDER"
 
@@ -70,17 +69,6 @@ def _on_first_use(build: Callable[[], ASGIApp]) -> ASGIApp:
         await built[0](scope, receive, send)
 
     return app
-
-
-def calm_the_collector() -> None:
-    """For a process that only serves, once it has started.
-
-    A parsed request is a thousand objects, none in a cycle, and by default every 700 new ones start
-    a collection. What exists by now stays for good, and need never be looked at again.
-    """
-    gc.collect()
-    gc.freeze()
-    gc.set_threshold(_YOUNG_OBJECTS, 5, 5)
 
 
 def hand_over(settings: Settings) -> str:

@@ -17,13 +17,14 @@ T = TypeVar("T")
 
 log = structlog.get_logger()
 
-_INLINE_BUDGET_S = 0.005
+# By the clock, so it has room for the turns that the recorder takes meanwhile.
+_INLINE_BUDGET_S = 0.02
 _RELOAD_EVERY_S = 0.25
 _MAX_TOOL_NAMES = 10_000
 
 
 class Checker:
-    """Nearly every check takes microseconds. One that doesn't starts again in a thread."""
+    """Nearly every check is quick. One that doesn't starts again in a thread."""
 
     def __init__(self, rulebook: Rulebook) -> None:
         self.rulebook = rulebook

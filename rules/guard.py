@@ -70,6 +70,7 @@ class Guard:
             if name == schema_violation.ID and self.policies:
                 self._run_policies(conversation, tally)
             self._run_builtin(name, conversation, tally)
+        conversation.memo.clear()  # It points back here, and the cycle would keep the request.
         if not tally.findings and not tally.unchecked:
             return _CLEAN
         last = len(decision.calls)

@@ -37,6 +37,7 @@ SILENCE_S = 10.0
 _LONGEST_BACK_OFF_S = 1.0
 _BEHIND_S = 0.25
 _BATCH_RECORDS = 500
+_EARLY_BYTES = 4 << 20  # so much is written without waiting for the interval, to free it
 _BATCH_BYTES = 32 << 20
 _REASONS_LIMIT = 1000
 
@@ -98,7 +99,7 @@ class Recorder:
         # here until they are committed.
         self._lock = threading.Lock()
         self._queue: deque[_Item] = deque()
-        self._bytes = 0
+        self._bytes = self._unannounced = 0
         self._counts: _Counts = Counter()
         self._waiting: list[threading.Event] = []
         self._closed = self._abandoned = False
@@ -177,11 +178,15 @@ class Recorder:
             else:
                 refusal, self._bytes = "", size
                 queue.append(item)
+                self._unannounced += item.size
+            if worth_a_batch := self._unannounced > _EARLY_BYTES:
+                self._unannounced = 0
         if refusal:
             self._drop(record, refusal)
-        if behind and not self._outage:
+        if (behind or worth_a_batch) and not self._outage:
             self._wake.set()
-            self._effort.make_way()
+            if behind:
+                self._effort.make_way()
 
     def _drop(self, record: _Record, reason: str) -> None:
         kind, n = _measure(record)
@@ -196,7 +201,7 @@ class Recorder:
             self._wake.wait(pause_s)
             self._wake.clear()
             with self._lock:
-                closed, due = self._closed, len(self._queue)
+                closed, due, self._unannounced = self._closed, len(self._queue), 0
                 waiting, self._waiting = self._waiting, []
             with impatient(SILENCE_S, self._effort):
                 self._write(due)

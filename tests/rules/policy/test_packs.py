@@ -1,7 +1,10 @@
 import copy
+import gc
 import json
+import weakref
 
 from toolshake.rules import Rulebook
+from toolshake.wire import CHAT, Call, Decision, Message
 
 WRITES = ("cancel_", "modify_", "return_", "exchange_")
 NEW_STATUS = {
@@ -57,3 +60,16 @@ def test_the_retail_pack_allows_the_gold_actions(shared_data, verdict_of):
         ("64", "retail-delivered-only"),
         ("105", "retail-gift-card-covers-difference"),
     ]
+
+
+def test_a_judged_request_is_freed_without_the_collector():
+    request = CHAT.new_request("m", [Message("user", ("Cancel QQ11QQ.",))])
+    call = Call("1", "cancel_reservation", '{"reservation_id": "QQ11QQ"}')
+    guard, alive = Rulebook(["airline"]).guard, weakref.ref(request)
+    gc.disable()
+    try:
+        assert guard.check(request, Decision((call,)), tools_known=False).blocking
+        del request
+        assert alive() is None
+    finally:
+        gc.enable()

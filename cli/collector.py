@@ -1,0 +1,28 @@
+"""Python's garbage collector, set for a process that only serves."""
+
+import gc
+import itertools
+import threading
+import time
+
+_YOUNG_OBJECTS = 100_000
+_FULL_EVERY_S = 60
+
+
+def calm_the_collector() -> None:
+    """Collect by the clock. Call it once the process has started.
+
+    A parsed request is hundreds of objects, none in a cycle, and by default every 700 new ones
+    start a collection. What exists by now stays for good, and need never be looked at again.
+    """
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(_YOUNG_OBJECTS)
+    threading.Thread(target=_collect, name="toolshake-collector", daemon=True).start()
+
+
+def _collect() -> None:
+    # An error's traceback can hold a large request in a cycle of only a few objects.
+    for second in itertools.count(1):
+        time.sleep(1)
+        gc.collect(1 if second % _FULL_EVERY_S else 2)
