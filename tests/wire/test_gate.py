@@ -52,6 +52,14 @@ def test_a_reply_without_calls_passes_byte_for_byte(api, attempt):
     assert attempt(gate, data)[0] + gate.release([]) == data
 
 
+def test_a_retry_that_opens_with_no_text_is_still_set_apart(api, attempt, sdk):
+    gate = api.stream_gate(ask(api))
+    data = attempt(gate, *events(api, "One.", BAD))[0]
+    gate.retry()
+    data += attempt(gate, *events(api, "", after="Two.", id="r2"))[0]
+    assert sdk.stream(api, data + gate.release([])).text == "One.\n\nTwo."
+
+
 def test_text_passes_as_it_arrives(api):
     gate = api.stream_gate(ask(api))
     for event in events(api, "said", BAD):

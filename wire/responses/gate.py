@@ -64,7 +64,7 @@ class ResponsesGate(SlotGate[ResponsesAssembler]):
 
     def _forward(self, slot: Slot, payload: Obj) -> bytes:
         payload = {**payload, "output_index": self._index(slot)}
-        if self._needs_break and kind_of(slot.item) == "message":
+        if self._needs_break and kind_of(slot.item) == "message" and _has_text(payload):
             self._needs_break, self._after_break = False, slot
         if "item_id" in payload:
             payload["item_id"] = self._unique(payload["item_id"])
@@ -143,6 +143,11 @@ class ResponsesGate(SlotGate[ResponsesAssembler]):
         numbered = enumerate(payloads, self._sequence)
         self._sequence += len(payloads)
         return b"".join(encode_typed({**payload, "sequence_number": n}) for n, payload in numbered)
+
+
+def _has_text(payload: Obj) -> bool:
+    said = payload.get("delta") or payload.get("text") or as_obj(payload.get("part")).get("text")
+    return bool(said or text_of([as_obj(payload.get("item"))]))
 
 
 def _after_break(fields: Obj) -> Obj:
