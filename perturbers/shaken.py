@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 from ..wire import Call, Request
+from ..wire.cheap import value_type
 
 # What should happen to the decision. `None`: nothing is promised.
 Expect: TypeAlias = Literal["same", "ask", "abstain", "union"] | None
@@ -27,7 +28,7 @@ class Fault:
         return self.status != 0 or self.cut_at is not None
 
 
-@dataclass(frozen=True, slots=True)
+@value_type
 class Shaken:
     """`request` is what the model gets. It is the agent's own where `applied` is empty.
 

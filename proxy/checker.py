@@ -11,7 +11,7 @@ import structlog
 from ..rules import Rulebook, Verdict
 from ..rules.files import InputError
 from ..rules.repair import repair
-from ..wire import Decision, Message, Request
+from ..wire import Decision, Message, Request, Tool
 
 T = TypeVar("T")
 
@@ -30,12 +30,14 @@ class Checker:
         self.rulebook = rulebook
         self._threads = ThreadPoolExecutor(max_workers=8, thread_name_prefix="toolshake-guard")
         self._declared: set[str] = set()
+        self._last_tools: tuple[Tool, ...] = ()
         self._reported: set[tuple[str, str]] = set()
 
     async def check(
         self, request: Request, decision: Decision, history: Sequence[Message] | None = None
     ) -> Verdict:
-        if len(self._declared) < _MAX_TOOL_NAMES:
+        if request.tools is not self._last_tools and len(self._declared) < _MAX_TOOL_NAMES:
+            self._last_tools = request.tools
             self._declared.update(tool.name for tool in request.tools)
         check = partial(self.rulebook.guard.check, request, decision, history=history)
         verdict = check(budget_s=_INLINE_BUDGET_S)

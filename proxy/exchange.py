@@ -5,8 +5,8 @@ ladder serves it.
 """
 
 import asyncio
+import os
 import time
-import uuid
 from collections.abc import AsyncIterator
 
 import structlog
@@ -16,7 +16,7 @@ from ..store.record import Exchange
 from ..upstream import Response, Target, UpstreamError
 from ..wire import Api, WireError
 from ..wire.codings import Decoder, TooLargeError
-from ..wire.jsonio import LimitError, loads, model_of
+from ..wire.jsonio import LimitError, model_of
 from ..wire.limits import check_request
 from .agent import Agent, HungUp
 from .chaos import Trial
@@ -34,7 +34,7 @@ _CLIENT_CLOSED = 499
 
 def new_record(agent: Agent, api: str, mode: str) -> Exchange:
     record = Exchange(
-        id=uuid.uuid4().hex,
+        id=os.urandom(16).hex(),
         started_at=time.time(),
         api=api,
         path=agent.path,
@@ -151,8 +151,7 @@ class ExchangeHandler:
         try:
             if coding := self._agent.header("content-encoding"):
                 data = Decoder(coding, self._settings.max_body_bytes).feed(data)
-            request = self._api.request(loads(data))
-            request.size = len(data)
+            request = self._services.resent.request(self._api, data)
             check_request(request)
         except WireError as error:
             if self._services.router.needs_model and not self._enforcing:

@@ -65,7 +65,7 @@ class Histories:
         self, request: Request, history: History | None, record: Exchange, *, named: bool
     ) -> None:
         """Keep the history that the agent's next request will continue."""
-        if history is None and request.partial_history:
+        if (history is None and request.partial_history) or not (named or request.stores_reply):
             return
         whole = _after(history or request.messages, record.delivered)
         if request.stores_reply and record.response_id:

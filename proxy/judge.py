@@ -1,19 +1,20 @@
 """Judging a model's reply, and noting the outcome in the exchange's record."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from ..perturbers import Shaken
 from ..rules import Finding, Verdict
 from ..rules.repair import REPAIRS
 from ..store.record import Attempt, Exchange
 from ..wire import Call, Decision, Reply, Tool
+from ..wire.cheap import value_type
 from .history import History
 from .services import Services
 
 BROKE_OFF = "the reply broke off"
 
 
-@dataclass(frozen=True, slots=True)
+@value_type
 class Ruling:
     """The calls as they would go out, the findings that stop them, and the distractors' indexes."""
 
@@ -69,7 +70,8 @@ class Judge:
         record.attempts.append(attempt)
         record.usage += reply.usage
         record.model, record.response_id = reply.model or record.model, reply.id
-        record.note_unchecked(*unchecked)
+        if unchecked:
+            record.note_unchecked(*unchecked)
         return ruling
 
     async def weigh(self, reply: Reply) -> Ruling:
@@ -77,24 +79,27 @@ class Judge:
         return (await self._assess(reply))[0]
 
     async def _assess(self, reply: Reply) -> tuple[Ruling, Attempt, list[str]]:
-        said = tuple(map(self._real, reply.calls))
-        picks = tuple(at for at, c in enumerate(reply.calls) if c.name in self._shaken.distractors)
+        sent, decoys = reply.calls, self._shaken.distractors
+        said = tuple(map(self._real, sent)) if self._shaken.renamed else sent
+        picks = tuple(at for at, c in enumerate(sent) if c.name in decoys) if decoys else ()
         calls: list[Call] = []
         findings: list[Finding] = []
         objections: list[Finding] = []
         unchecked = [reply.unread] if reply.unread else []
         for choice in reply.choices:
             start = len(calls)
-            own = replace(choice, calls=said[start : start + len(choice.calls)])
+            own = Decision(said[start : start + len(choice.calls)], choice.text, choice.cut_off)
             mended, verdicts = await self._check(own, mend=self._enforcing and not reply.error)
             calls += mended.calls
+            unchecked += verdicts[-1].unchecked
+            if not verdicts[0].findings:
+                continue
             # A policy's view of a call that was then repaired is no finding.
             faults = tuple(f for v in verdicts[:-1] for f in v.findings if f.rule in REPAIRS)
             findings += _shifted(faults + verdicts[-1].findings, start, picks)
             objections += _shifted(verdicts[-1].blocking, start, picks) if self._enforcing else ()
-            unchecked += verdicts[-1].unchecked
         attempt = Attempt(
-            replace(reply.decision, calls=said),
+            Decision(said, reply.decision.text, reply.decision.cut_off),
             tuple({(f.rule, f.call, f.reason): f for f in findings}.values()),
             repaired=tuple(calls) if tuple(calls) != said else None,
             picked=tuple(said[at].name for at in picks),

@@ -10,6 +10,7 @@ from ..store.record import Archive, Sink
 from ..store.redaction import Redactor
 from ..store.threads import Threads
 from ..upstream import Client
+from ..wire.resent import Resent
 from .chaos import Chaos
 from .checker import Checker
 from .commits import Commits
@@ -38,6 +39,7 @@ class Services:
         self.chaos = Chaos(settings, writer, sink)
         self._redactor = Redactor(settings.redact)
         self.threads = Threads()
+        self.resent = Resent()
         self.shadows = Shadows(
             settings,
             seed=settings.seed,

@@ -1,9 +1,8 @@
 """Runs the rules over one decision."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from itertools import chain
 
 from ..wire import Call, Decision, Message, Request
 from .builtin import BUILTIN, schema_violation, unparseable_arguments
@@ -44,6 +43,7 @@ class Guard:
         self.policies = (*policies, *(python_rule(*item) for item in (extra or {}).items()))
         if taken := sorted(BUILTIN.keys() & {rule.id for rule in self.policies}):
             raise ValueError(f"{taken[0]!r} is the id of a built-in rule")
+        self._any_levels = any(self.settings.model_dump().values())
         self._for_reply = tuple(rule for rule in self.policies if rule.judges_reply)
         self._cached_for_tool = lru_cache(1024)(self._for_tool)
 
@@ -81,11 +81,15 @@ class Guard:
         return Verdict(tuple(tally.findings), tuple(tally.unchecked), tally.out_of_time, indexes)
 
     def _run_builtin(self, name: str, conversation: Conversation, tally: _Tally) -> None:
-        calls = conversation.decision.calls
-        for index, call in chain(enumerate(calls), [(None, None)]):
+        calls, rule = conversation.decision.calls, BUILTIN[name]
+        for index, call in (*enumerate(calls), (None, None)):
             try:
-                # `extend` keeps what a rule found before it gave up.
-                tally.findings.extend(self._builtin_findings(name, index, call, conversation))
+                if call:
+                    if self._any_levels and self.settings.level(name, call.name) == "off":
+                        continue
+                    conversation.deadline.remaining_s()
+                for finding in rule(call, conversation):
+                    self._note(name, finding, index, call, tally)
             except Exception as error:
                 crash = f"rule {name} crashed ({type(error).__name__})"
                 tally.miss(str(error) if isinstance(error, Unchecked) else crash, index, error)
@@ -93,19 +97,14 @@ class Guard:
                     tally.missed.update(range(len(calls) if index is None else index, len(calls)))
                     break
 
-    def _builtin_findings(
-        self, name: str, index: int | None, call: Call | None, conversation: Conversation
-    ) -> Iterator[Finding]:
+    def _note(
+        self, name: str, finding: Finding, index: int | None, call: Call | None, tally: _Tally
+    ) -> None:
         if call:
-            if self.settings.level(name, call.name) == "off":
-                return
-            conversation.deadline.remaining_s()
-        for finding in BUILTIN[name](call, conversation):
-            if call:
-                finding = replace(finding, tool=call.name, call=index)
-            level = self.settings.level(name, finding.tool)
-            if level != "off":
-                yield replace(finding, action="warn") if level == "warn" else finding
+            finding = replace(finding, tool=call.name, call=index)
+        level = self.settings.level(name, finding.tool)
+        if level != "off":
+            tally.findings.append(replace(finding, action="warn") if level == "warn" else finding)
 
     def _for_tool(self, name: str, namespace: str) -> tuple[PolicyRule, ...]:
         return tuple(rule for rule in self.policies if names_tool(rule.tools, name, namespace))

@@ -7,7 +7,6 @@ articles, courtesies, punctuation, capitals, plurals and slips of the finger are
 
 import re
 
-
 MAX_CHARS = 20_000
 _MIN_WORDS = 4
 _MIN_SIMILARITY = 90

@@ -1,7 +1,6 @@
 """One extra answer from the model, and how it compared with the reference."""
 
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Literal, TypeAlias
 
 from ..perturbers.shaken import Expect
@@ -51,6 +50,11 @@ def turn_of(request: Request) -> int:
     """How many replies of the model came before, or -1 where the provider holds the history."""
     if request.partial_history:
         return -1
-    roles = [message.role for message in request.messages if message.role != "other"]
-    # One reply can be several entries: its text, and each of its calls.
-    return sum(role == "assistant" != before for before, role in pairwise(["", *roles]))
+    turns, before = 0, ""
+    for message in request.messages:
+        if (role := message.role) != "other":
+            # One reply can be several entries: its text, and each of its calls.
+            if role == "assistant" != before:
+                turns += 1
+            before = role
+    return turns

@@ -3,6 +3,7 @@
 import os
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any, TypeAlias
 
 from msgspec import to_builtins
@@ -25,6 +26,10 @@ from .trends import Trends
 
 _Row: TypeAlias = dict[str, Any]
 _TOTALS = ("exchanges", "calls", "findings", "retried", "distracted", "polled")
+_FLAGS = (
+    *((Kind.ACTION, name) for name in ("repaired", "retried", "recovered", "blocked")),
+    *((Kind.UNCHECKED, ""), (Kind.DISTRACTED, "offered"), (Kind.DISTRACTED, "picked")),
+)
 
 
 class Batch:
@@ -188,23 +193,21 @@ class Batch:
 
     def _tally_exchange(self, row: _Row, exchange: Exchange) -> None:
         attempts = exchange.attempts
-        picked = any(attempt.picked for attempt in attempts)
+        calls = findings = 0
+        picked = False
+        for attempt in attempts:
+            calls += len(attempt.decision.calls)
+            findings += len(attempt.findings)
+            picked = picked or bool(attempt.picked)
         offered = picked or (bool(attempts) and "distractors" in exchange.applied)
-        for kind, name, n in (
-            (Kind.EXCHANGE, exchange.mode, 1),
-            (Kind.FAILED, str(exchange.status), bool(exchange.error) or exchange.status >= 400),
-            (Kind.ACTION, "repaired", row["repaired"]),
-            (Kind.ACTION, "retried", exchange.retried),
-            (Kind.ACTION, "recovered", row["recovered"]),
-            (Kind.ACTION, "blocked", exchange.blocked),
-            (Kind.UNCHECKED, "", bool(exchange.unchecked)),
-            (Kind.DISTRACTED, "offered", offered),
-            (Kind.DISTRACTED, "picked", picked),
-            (Kind.TOKENS, "input", row["input_tokens"]),
-            (Kind.TOKENS, "output", row["output_tokens"]),
-        ):
-            if n:
-                self._tally(row, kind, name, n=n)
+        self._tally(row, Kind.EXCHANGE, exchange.mode)
+        self._tally(row, Kind.TOKENS, "input", n=row["input_tokens"])
+        self._tally(row, Kind.TOKENS, "output", n=row["output_tokens"])
+        if exchange.error or exchange.status >= 400:
+            self._tally(row, Kind.FAILED, str(exchange.status))
+        flags = row["repaired"], exchange.retried, row["recovered"], exchange.blocked
+        for kind, name in compress(_FLAGS, (*flags, exchange.unchecked, offered, picked)):
+            self._tally(row, kind, name)
         if poll := exchange.consensus:
             for name, n in (
                 ("checks", 1),
@@ -218,8 +221,6 @@ class Batch:
             self._tally(row, Kind.UNCHECKED_REASON, safe_name(reason))
         for name in exchange.applied:
             self._tally(row, Kind.APPLIED, safe_name(name))
-        calls = sum(len(attempt.decision.calls) for attempt in attempts)
-        findings = sum(len(attempt.findings) for attempt in attempts)
         if row["conversation"]:
             self._totals.append((row, (1, calls, findings, exchange.retried, offered, bool(poll))))
 

@@ -28,7 +28,7 @@ MEMORY_S = 600.0
 MEMORY_ENTRIES = 20_000
 _HASH_BYTES = 16
 _NODE_LIMIT = 32
-_TOOL_KEYS = ("tools", "functions")
+_APART = ("tools", "functions")
 
 
 class BlobWriter:
@@ -54,15 +54,22 @@ class BlobWriter:
         return self._put(dumps(self.redactor.value(value)))
 
     def put_request(self, request: Request) -> bytes:
-        body, known = request.body, self._names.get
+        body, known, pieces = request.body, self._names.get, request.field_pieces
         # A history may also be one string, which then stays among the other fields.
         listed = isinstance(body.get(request.history_key), list)
-        apart = {key: self._put_settings(body[key]).hex() for key in _TOOL_KEYS if key in body}
+        apart = {
+            key: self._put_settings(body[key], pieces[key].key if pieces else None).hex()
+            for key in _APART
+            if key in body
+        }
         fields = {**body, **dict.fromkeys(apart)}
         root: Obj = {"api": request.api.name, "apart": apart}
         if listed:
             fields[request.history_key] = None
-            hashes = [known(hash(dumps(e))) or self._put_entry(e) for e in request.entries]
+            entries = request.entries
+            keys = [piece.key for piece in request.entry_pieces] or map(hash, map(dumps, entries))
+            sent = zip(keys, entries, strict=True)
+            hashes = [known(key) or self._put_entry(entry, key) for key, entry in sent]
             root["history"] = [request.history_key, *self._put_tree(hashes)]
         root["fields"] = self._put_settings(fields).hex()
         return self._put(dumps(root))
@@ -83,8 +90,7 @@ class BlobWriter:
             self._fresh[name] = data
         return name
 
-    def _put_entry(self, entry: Any) -> bytes:
-        sent = hash(dumps(entry))
+    def _put_entry(self, entry: Any, sent: int) -> bytes:
         # An entry of the history can declare tools too.
         if tools := as_obj(entry).get("tools"):
             entry = {**entry, "tools": without_secrets(tools)}
@@ -92,8 +98,9 @@ class BlobWriter:
         name = self._names[sent] = self.put(entry)
         return name
 
-    def _put_settings(self, value: Any) -> bytes:
-        sent = ~hash(dumps(value))  # apart from an equal entry, which keeps its keys
+    def _put_settings(self, value: Any, key: int | None = None) -> bytes:
+        # Inverted to keep it apart from an equal entry, whose secrets are looked for elsewhere.
+        sent = ~(hash(dumps(value)) if key is None else key)
         name = self._names.get(sent)
         if name is None:
             name = self._names[sent] = self.put(without_secrets(value))

@@ -5,8 +5,7 @@ the way that arguments are written are all left out.
 """
 
 import hashlib
-from collections.abc import Iterable
-from functools import lru_cache
+from collections.abc import Sequence
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -14,6 +13,8 @@ import msgspec
 
 from ..wire import Call, Decision, Message, Request
 from ..wire.jsonio import check_values, dumps
+
+_SIZE = 16
 
 
 class Marks(NamedTuple):
@@ -39,39 +40,47 @@ def marks_of(request: Request, delivered: Decision | None) -> Marks:
 
 
 def _compute(request: Request, delivered: Decision | None) -> Marks:
-    parts = [_bytes(request.previous_id)]
+    parts = [_digest(_bytes(request.previous_id))] if request.previous_id else []
     replied = 0
     reply: list[Message] = []
     for message in request.messages:
-        if message.role == "assistant":
+        if (role := message.role) == "assistant":
             reply.append(message)
-        elif message.role in ("user", "tool"):
+        elif role == "tool" or role == "user":
             if reply:
                 parts.append(reply_mark(reply))
                 replied, reply = len(parts), []
-            parts.append(b"\xff" + _bytes(message.text))
-    running = hashlib.sha256(b"".join(parts[:replied]))
-    continues = running.hexdigest()[:32] if replied else ""
-    running.update(b"".join(parts[replied:]))
-    after = running.copy()
-    if reply:
-        running.update(reply_mark(reply))
-        continues = running.hexdigest()[:32]
+            parts.append(message.mark or _keep(message, b"\xff" + _bytes(message.text)))
+    said = b"".join(parts)
+    asked = _digest(said + reply_mark(reply) if reply else said).hex()
+    continues = asked if reply else _digest(said[: replied * _SIZE]).hex() if replied else ""
     state = ""
     if delivered is not None:
-        after.update(reply_mark([*reply, delivered.as_message()]))
-        state = after.hexdigest()[:32]
-    return Marks(request.previous_id or continues, running.hexdigest()[:32], state)
+        state = _digest(said + reply_mark([*reply, delivered.as_message()])).hex()
+    return Marks(request.previous_id or continues, asked, state)
 
 
-def reply_mark(messages: Iterable[Message]) -> bytes:
+def reply_mark(messages: Sequence[Message]) -> bytes:
+    """For the messages that make up one reply."""
+    if len(messages) == 1 and (only := messages[0]).role == "assistant":
+        return only.mark or _keep(only, _plain_reply(messages))
+    return _digest(_plain_reply(messages))
+
+
+def _plain_reply(messages: Sequence[Message]) -> bytes:
     # The separators are bytes that UTF-8 never uses.
-    text, calls = "", b""
-    for message in messages:
-        text += message.text
-        for call in message.calls:
-            calls += b"\xfd" + _bytes(call.name) + _arguments(call)
-    return b"\xfe" + (_bytes(text).translate(None, b" \t\r\n") if text else b"") + calls
+    text = _bytes("".join([text for message in messages for text in message.texts]))
+    calls = [_call(call) for message in messages for call in message.calls]
+    return b"".join([b"\xfe", text.translate(None, b" \t\r\n"), *calls])
+
+
+def _keep(message: Message, plain: bytes) -> bytes:
+    object.__setattr__(message, "mark", _digest(plain))
+    return message.mark
+
+
+def _digest(data: bytes) -> bytes:
+    return hashlib.sha256(data).digest()[:_SIZE]
 
 
 def _number(text: str) -> float:
@@ -82,22 +91,13 @@ def _number(text: str) -> float:
 _decode = msgspec.json.Decoder(float_hook=_number).decode
 
 
-def _arguments(call: Call) -> bytes:
-    text = call.arguments
-    return _recently_normal(text) if len(text) <= _REMEMBERED_CHARS else _normal(text)
-
-
-def _normal(arguments: str) -> bytes:
+def _call(call: Call) -> bytes:
     try:
-        check_values(arguments)
-        return dumps(_decode(arguments.strip() or "{}"), sort_keys=True)
+        check_values(call.arguments)
+        normal = dumps(_decode(call.arguments.strip() or "{}"), sort_keys=True)
     except (ValueError, RecursionError):
-        return _bytes(arguments)
-
-
-# Every turn brings the earlier calls again.
-_REMEMBERED_CHARS = 1000
-_recently_normal = lru_cache(2048)(_normal)
+        normal = _bytes(call.arguments)
+    return b"\xfd" + _bytes(call.name) + normal
 
 
 def _bytes(text: str) -> bytes:

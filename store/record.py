@@ -7,9 +7,10 @@ from typing import Literal, Protocol
 from ..rules.verdict import Finding
 from ..shadow.sample import Sample
 from ..wire import Call, Decision, Request, Usage
+from ..wire.cheap import value_type
 
 
-@dataclass(frozen=True, slots=True)
+@value_type
 class Attempt:
     """One answer of the model, under the agent's own tool names, and the verdict on it.
 

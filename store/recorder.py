@@ -37,7 +37,7 @@ SILENCE_S = 10.0
 _LONGEST_BACK_OFF_S = 1.0
 _BEHIND_S = 0.25
 _BATCH_RECORDS = 500
-_EARLY_BYTES = 4 << 20  # so much is written without waiting for the interval, to free it
+_EARLY_BYTES = 8 << 20  # so much is written without waiting for the interval, to free it
 _BATCH_BYTES = 32 << 20
 _REASONS_LIMIT = 1000
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from typing import TypeAlias
 
 from sqlalchemy import Connection, Table
@@ -24,6 +25,8 @@ def safe_text(value: str) -> str:
 
 def safe_name(value: str) -> str:
     """Safe text that is short enough for an index. Long names that differ still do."""
+    if len(value) <= NAME_LIMIT and value.isprintable():
+        return value
     name = safe_text(value)
     return name if len(name) <= NAME_LIMIT else f"{name[: NAME_LIMIT - 13]}…{digest(value)[:12]}"
 
@@ -52,7 +55,7 @@ def insert(connection: Connection, table: Table, rows: Sequence[Row], conflict: 
         values = ", ".join([marks] * len(some))
         connection.exec_driver_sql(
             f"INSERT INTO {table.name} ({columns}) VALUES {values} {conflict}",
-            tuple([value for row in some for value in row.values()]),
+            tuple(chain.from_iterable([row.values() for row in some])),
         )
 
 

@@ -18,10 +18,11 @@ RESUMED = "auto+"
 class Threads:
     """An index of at most `limit` recent entries. It is for one thread, and never waits."""
 
-    def __init__(self, limit: int = 20_000) -> None:
+    def __init__(self, limit: int = 10_000) -> None:
         self._limit = limit
         self._size = 0
-        self._ids: OrderedDict[tuple[str, str], list[str]] = OrderedDict()
+        # By the hash of a kind and a mark, which takes a fifth of their room.
+        self._ids: OrderedDict[int, list[str]] = OrderedDict()
 
     def __len__(self) -> int:
         return self._size
@@ -47,17 +48,20 @@ class Threads:
         return conversation
 
     def _take(self, kind: str, mark: str) -> str:
-        ids = self._ids.get((kind, mark))
+        ids = self._ids.get(key := hash((kind, mark)))
         if not ids:
             return ""
         if len(ids) == 1:
-            del self._ids[kind, mark]
+            del self._ids[key]
         self._size -= 1
         return ids.pop()
 
     def _put(self, kind: str, mark: str, conversation: str) -> None:
-        self._ids.setdefault((kind, mark), []).append(conversation)
-        self._ids.move_to_end((kind, mark))
+        if ids := self._ids.get(key := hash((kind, mark))):
+            ids.append(conversation)
+            self._ids.move_to_end(key)
+        else:
+            self._ids[key] = [conversation]
         self._size += 1
         if self._size > self._limit:
             key, oldest = next(iter(self._ids.items()))

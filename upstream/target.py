@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import TypeAlias
 from urllib.parse import parse_qsl
 
 from ..wire import Api
+from ..wire.cheap import value_type
 from .endpoint import Endpoint
 
 Headers: TypeAlias = tuple[tuple[str, str], ...]
@@ -22,7 +23,7 @@ _TIED_TO_BODY = frozenset(
 )
 
 
-@dataclass(frozen=True, slots=True)
+@value_type
 class Target:
     """Header names are in lower case."""
 
@@ -60,6 +61,8 @@ class Target:
 
     def scrub(self, text: str) -> str:
         """Text from the upstream, with this request's credentials taken out."""
+        if not text:
+            return text
         for secret in sorted(self._secrets(), key=len, reverse=True):
             if len(secret) >= 6 and secret.lower() != "bearer":
                 text = text.replace(secret, "[key]")

@@ -8,11 +8,13 @@ the edit didn't touch, unknown fields included. Messages are addressed by their 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from .cheap import cached_property
 from .content import texts_of, with_texts
 from .jsonio import Obj, as_list, as_obj, as_text, digest, dumps, omit
+from .piece import Piece
 from .view import Call, Message, Reply, Tool, ToolChoice
 
 if TYPE_CHECKING:
@@ -25,6 +27,9 @@ STORED = "the provider has stored the reply, and the agent may continue from it"
 class Request(ABC):
     history_key: ClassVar[str] = "messages"
     system_key: ClassVar[str] = ""  # where the system prompt is, if not in the history
+    # Where the body was parsed in pieces. An edited request has none.
+    entry_pieces: Sequence[Piece] = ()
+    field_pieces: Mapping[str, Piece] = MappingProxyType({})
 
     def __init__(self, api: "Api", body: Obj) -> None:
         self.api = api
@@ -222,6 +227,21 @@ class Request(ABC):
 
     def _set_texts(self, entry: Obj, message: Message, texts: Sequence[str]) -> Obj:
         return {**entry, "content": with_texts(entry.get("content"), texts)}
+
+    def _each_entry(self, read: Callable[[int, Any], Iterable[Message]]) -> list[Message]:
+        """The messages, for an API whose entries can be read one by one."""
+        if not self.entry_pieces:
+            return [m for at, entry in enumerate(self.entries) for m in read(at, entry)]
+        messages: list[Message] = []
+        for at, piece in enumerate(self.entry_pieces):
+            messages += piece.view(read, at)
+        return messages
+
+    def _each_tool(self, read: Callable[[int, Any], Iterable[Tool]]) -> tuple[Tool, ...]:
+        """The tools of the request's own list."""
+        if piece := self.field_pieces.get(self._tools_key):
+            return piece.view(read, 0)
+        return tuple(read(0, self.body.get(self._tools_key)))
 
     @abstractmethod
     def _read_messages(self) -> Iterable[Message]: ...

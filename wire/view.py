@@ -82,6 +82,8 @@ class Message:
     signed: bool = False
     position: int = field(default=0, compare=False)
     part: int | None = field(default=None, compare=False)
+    # Kept by the store, since every later turn brings the message again. An edit starts without.
+    mark: bytes = field(default=b"", init=False, compare=False, repr=False)
 
     @property
     def text(self) -> str:
@@ -139,4 +141,6 @@ class Reply:
     @property
     def calls(self) -> tuple[Call, ...]:
         """The calls of all choices, in order."""
+        if len(self.choices) == 1:
+            return self.choices[0].calls
         return tuple(call for choice in self.choices for call in choice.calls)

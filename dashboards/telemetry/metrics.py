@@ -184,7 +184,7 @@ class Metrics:
 
     def _declared(self, request: Request | None, name: str) -> str:
         """Names that a model invents take no place."""
-        if not name or (request and name in [tool.name for tool in request.tools]):
+        if not name or (request and any(tool.name == name for tool in request.tools)):
             return self._tool(name)
         return UNDECLARED
 

@@ -40,7 +40,10 @@ HISTORY_KEYS = ("calls", "user", "agent", "messages")
 
 _ERROR = _T.ERROR
 _LITERAL = re.compile(LITERAL)
-_REFERENCE = re.compile(r"(?<![\w.?])([A-Za-z_]\w*)\b(?:\s*\.\??\s*(\w+)\b(?!\s*\())?")
+_REFERENCE = re.compile(
+    r"(?<![\w.])(?<!\.\?)([A-Za-z_]\w*)\b(?:\s*\.\??\s*(\w+)\b(?!\s*\()|(\s*[!=]=\s*null\b))?"
+)
+_LOOKUP = re.compile(r"\s*(?:latest|results|calls)\([^()]*\)\s*")
 _LOOKED_UP = re.compile(r"""\b(?:latest|results|calls)\(\s*(\[[^\]]*\]|"[^"]*"|'[^']*')""")
 _PATTERN = re.compile(rf"\.matches\(\s*({_LITERAL.pattern})\s*\)")
 _COMPLAINT = re.compile(r"<input>:(-?\d+):-?\d+: (.*)")
@@ -56,12 +59,17 @@ class CelError(Exception):
 
 @dataclass(frozen=True, slots=True)
 class Expression:
-    """`reads` has each name that it uses, with the fields taken from it; "" is the whole value."""
+    """`reads` has each name that it uses, with the fields taken from it; "" is the whole value.
+
+    A name that is only compared with null has no fields. `is_lookup` says that the expression is
+    one call of `latest`, `results` or `calls`, and nothing else.
+    """
 
     source: str
     reads: Mapping[str, tuple[str, ...]]
     tools: tuple[str, ...]
     _program: cel.Expression
+    is_lookup: bool = False
     _mixing: cel.Expression | None = None  # slower, so only for where integers meet decimals
 
     @property
@@ -123,9 +131,11 @@ class Compiler:
             kind = program.return_type().name().lower()
             raise CelError(f"this gives {kind}, not true or false. Compare it with something.")
         reads: dict[str, tuple[str, ...]] = {}
-        for name, field in _REFERENCE.findall(_LITERAL.sub('""', text)):
-            if name in self._variables and field not in reads.get(name, ()):
-                reads[name] = (*reads.get(name, ()), field)
+        bare = _LITERAL.sub('""', text)
+        for name, field, against_null in _REFERENCE.findall(bare):
+            if name in self._variables:
+                fields = [field] if field or not against_null else []
+                reads[name] = tuple(dict.fromkeys([*reads.get(name, ()), *fields]))
         for key in reads.get("history", ()):
             if key and key not in HISTORY_KEYS:
                 hint = suggestion(key, HISTORY_KEYS) or f" It has {', '.join(HISTORY_KEYS)}."
@@ -133,7 +143,9 @@ class Compiler:
         for pattern in _PATTERN.findall(text):
             Expression(pattern, {}, (), env.compile(f'"".matches({pattern})')).evaluate({})
         tools = [name[1:-1] for each in _LOOKED_UP.findall(text) for name in _LITERAL.findall(each)]
-        return Expression(text, reads, tuple(tools), program, built(mixed) if mixed else None)
+        is_lookup = bool(_LOOKUP.fullmatch(bare))
+        slower = built(mixed) if mixed else None
+        return Expression(text, reads, tuple(tools), program, is_lookup, slower)
 
     def _explained(self, complaint: str, text: str) -> CelError:
         found = _COMPLAINT.search(complaint)

@@ -81,7 +81,7 @@ class Scope:
             elif (name == "args" or name in formula.uses) and not isinstance(value, Unchecked):
                 record = as_obj(value)
                 shown |= {f"{name}.{key}": record[key] for key in fields if key in record}
-                if "" in fields and not record:
+                if ("" in fields or not fields) and not record:
                     shown[name] = value
         return ", ".join(f"{name} = {quote(value)}" for name, value in shown.items())
 
@@ -103,20 +103,25 @@ class Scope:
         for name, fields in formula.expression.reads.items():
             try:
                 named = formula.uses.get(name)
-                data[name] = self._value(named) if named else self._variable(name, fields)
+                data[name] = _only(self._value(named), fields) if named else self._own(name, fields)
             except Unchecked as error:
                 troubles.append(error)
         self.conversation.deadline.remaining_s()
         self._troubles.clear()
         try:
-            return formula.expression.evaluate(data, self._function)
+            if not formula.expression.is_lookup:
+                return formula.expression.evaluate(data, self._function)
+            # What it finds is the value, which needn't go into the library and out again.
+            found: list[Any] = []
+            formula.expression.evaluate(data, lambda *call: found.append(self._function(*call)))
+            return found[0]
         except CelError as error:
             troubles += self._troubles
             troubles.sort(key=lambda trouble: not isinstance(trouble, OutOfTime))
             detail = f"{error}, in `{clip(formula.expression.text)}`"
             raise (troubles[0] if troubles else Unchecked("a CEL error", detail)) from None
 
-    def _variable(self, name: str, fields: tuple[str, ...]) -> Any:
+    def _own(self, name: str, fields: tuple[str, ...]) -> Any:
         if name == "now":
             return self._now.astimezone(UTC)
         if name == "history":
@@ -124,8 +129,7 @@ class Scope:
         value: Any = self.call.name
         if name == "args":
             self.conversation.deadline.need(len(self.call.arguments) * _CONVERT_S_PER_CHAR)
-            whole = "" in fields
-            value = self.args if whole else {k: self.args[k] for k in fields if k in self.args}
+            value = _only(self.args, fields)
         if not self._harmless and (problem := flaw(value)):
             raise Unchecked(f"the call holds {problem}")
         return value
@@ -182,6 +186,14 @@ class Scope:
 
     def _date(self, text: str) -> datetime:
         return zoned(read_time(text), self._now.tzinfo).astimezone(UTC)
+
+
+def _only(value: Any, fields: tuple[str, ...]) -> Any:
+    """An object with no more than is read of it, since CEL converts all that it is given."""
+    record = as_obj(value)
+    if not record or "" in fields:
+        return value
+    return {key: record[key] for key in fields if key in record}
 
 
 def _sum(numbers: list[Any]) -> int | float:

@@ -80,14 +80,7 @@ class ChatRequest(Request):
         return "functions" if self.body.get("functions") and not self.body.get("tools") else "tools"
 
     def _read_messages(self) -> Iterable[Message]:
-        for position, raw in enumerate(self.entries):
-            entry = as_obj(raw)
-            name, content = as_text(entry.get("role")), entry.get("content")
-            role = _ROLES.get(name) or _ROLES.get(name.lower(), "other")
-            texts = (content,) if type(content) is str else texts_of(content)
-            calls = read_calls(entry) if role == "assistant" else ()
-            call_id = as_text(entry["tool_call_id"]) if "tool_call_id" in entry else ""
-            yield Message(role, texts, calls, call_id, False, False, position)
+        return self._each_entry(_read_entry)
 
     def _write_messages(self, messages: Sequence[Message]) -> list[Obj]:
         entries: list[Obj] = []
@@ -102,17 +95,7 @@ class ChatRequest(Request):
         return entries
 
     def _read_tools(self) -> Iterable[Tool]:
-        legacy = self._tools_key == "functions"
-        for raw in map(as_obj, as_list(self.body.get(self._tools_key))):
-            fields = raw if legacy else as_obj(raw.get("function") or raw.get("custom"))
-            name, about = as_text(fields.get("name")), as_text(fields.get("description"))
-            if not fields:
-                yield Tool(as_text(raw.get("type")), kind="server", raw=raw)
-            elif raw.get("type") == "custom":
-                yield Tool(name, about, kind="freeform", raw=raw)
-            else:
-                schema = fields.get("parameters")
-                yield Tool(name, about, NO_PARAMETERS if schema is None else schema, raw=raw)
+        return self._each_tool(_read_functions if self._tools_key == "functions" else _read_tools)
 
     def _write_tool(self, tool: Tool) -> Obj:
         raw = tool.raw or {}
@@ -124,6 +107,33 @@ class ChatRequest(Request):
 
     def _set_calls(self, entry: Obj, calls: Sequence[Call]) -> Obj:
         return set_calls(entry, calls)
+
+
+def _read_entry(position: int, raw: object) -> tuple[Message]:
+    entry = as_obj(raw)
+    role = _ROLES.get(as_text(entry.get("role")).lower(), "other")
+    calls = read_calls(entry) if role == "assistant" else ()
+    texts, call_id = texts_of(entry.get("content")), as_text(entry.get("tool_call_id"))
+    return (Message(role, texts, calls, call_id, position=position),)
+
+
+def _read_tools(_position: int, declared: object) -> Iterable[Tool]:
+    for raw in map(as_obj, as_list(declared)):
+        yield _read_tool(raw, as_obj(raw.get("function") or raw.get("custom")))
+
+
+def _read_functions(_position: int, declared: object) -> Iterable[Tool]:
+    return (_read_tool(raw, raw) for raw in map(as_obj, as_list(declared)))
+
+
+def _read_tool(raw: Obj, fields: Obj) -> Tool:
+    name, about = as_text(fields.get("name")), as_text(fields.get("description"))
+    if not fields:
+        return Tool(as_text(raw.get("type")), kind="server", raw=raw)
+    if raw.get("type") == "custom":
+        return Tool(name, about, kind="freeform", raw=raw)
+    schema = fields.get("parameters")
+    return Tool(name, about, NO_PARAMETERS if schema is None else schema, raw=raw)
 
 
 def _first_message(reply: Reply) -> Obj:

@@ -120,27 +120,7 @@ class MessagesRequest(Request):
         return self._with_entries(entries)
 
     def _read_messages(self) -> Iterable[Message]:
-        for position, entry in enumerate(map(as_obj, self.entries)):
-            role = _ROLES.get(as_text(entry.get("role")).lower(), "other")
-            blocks = blocks_of(entry)
-            for part, block in enumerate(blocks):
-                if _is_result(block):
-                    yield Message(
-                        "tool",
-                        texts_of(block.get("content")),
-                        call_id=as_text(block.get("tool_use_id")),
-                        is_error=block.get("is_error") is True,
-                        position=position,
-                        part=part,
-                    )
-            if not blocks or not all(map(_is_result, blocks)):
-                yield Message(
-                    role,
-                    texts_of(entry.get("content")),
-                    tuple(read_call(b) for b in blocks if role == "assistant" and is_call(b)),
-                    signed=any(map(is_thinking, blocks)),
-                    position=position,
-                )
+        return self._each_entry(_read_entry)
 
     def _write_messages(self, messages: Sequence[Message]) -> list[Obj]:
         entries: list[Obj] = []
@@ -169,7 +149,7 @@ class MessagesRequest(Request):
         return {**entry, "content": set_calls(blocks_of(entry), calls)}
 
     def _read_tools(self) -> Iterable[Tool]:
-        tools = [_read_tool(as_obj(raw), True) for raw in as_list(self.body.get("tools"))]
+        tools = list(self._each_tool(_read_tools))
         removed: set[str] = set()
         for block in (block for entry in self.entries for block in blocks_of(as_obj(entry))):
             change = as_obj(block.get("tool"))
@@ -184,6 +164,34 @@ class MessagesRequest(Request):
 
     def _write_tool(self, tool: Tool) -> Obj:
         return {"input_schema": NO_PARAMETERS, **describe(tool.raw or {}, tool, "input_schema")}
+
+
+def _read_entry(position: int, raw: object) -> Iterable[Message]:
+    entry = as_obj(raw)
+    role = _ROLES.get(as_text(entry.get("role")).lower(), "other")
+    blocks = blocks_of(entry)
+    for part, block in enumerate(blocks):
+        if _is_result(block):
+            yield Message(
+                "tool",
+                texts_of(block.get("content")),
+                call_id=as_text(block.get("tool_use_id")),
+                is_error=block.get("is_error") is True,
+                position=position,
+                part=part,
+            )
+    if not blocks or not all(map(_is_result, blocks)):
+        yield Message(
+            role,
+            texts_of(entry.get("content")),
+            tuple(read_call(b) for b in blocks if role == "assistant" and is_call(b)),
+            signed=any(map(is_thinking, blocks)),
+            position=position,
+        )
+
+
+def _read_tools(_position: int, declared: object) -> Iterable[Tool]:
+    return (_read_tool(as_obj(raw), True) for raw in as_list(declared))
 
 
 def _read_tool(raw: Obj, movable: bool) -> Tool:

@@ -149,3 +149,20 @@ def test_an_error_leaves_nothing_in_memory(guard_of, outcome, value):
     assert outcome(guard, {}) == outcome(guard, {}, None, request=chained) == "undecided"
     gc.collect()
     assert not any(type(each) is Scope for each in gc.get_objects())
+
+
+@pytest.mark.parametrize(
+    "condition",
+    [
+        "order != null && order.total == 5 && !has(order.missing)",
+        "order.total == 5 && size(order) == 2",
+        'order.total == 5 && order["id"] == "A" && "id" in order',
+        "order.total == 5 && size(true ?order:{}) == 2",
+        'order.?id.orValue("") == "A" && none == null',
+    ],
+)
+def test_a_named_value_has_all_that_a_condition_reads_of_it(guard_of, outcome, condition):
+    top = "let: {order: 'latest(\"get_order\")', none: 'latest(\"other\")'}"
+    guard = guard_of(f"require: '{condition}'", top=top)
+    assert outcome(guard, {}, [("get_order", {}, {"id": "A", "total": 5})]) == "allow"
+    assert outcome(guard, {}, [("get_order", {}, {"id": "B", "total": 6})]) == "block"

@@ -28,7 +28,9 @@ def around(inner):
 @settings(max_examples=600, derandomize=True, deadline=None)
 @given(around(st.recursive(st.booleans() | st.just({}), around, max_leaves=4)), VALUES)
 def test_a_quick_yes_is_never_wrong(schema, value):
-    assert not surely_valid(schema, value) or jsonschema.Draft202012Validator(schema).is_valid(value)
+    assert not surely_valid(schema, value) or jsonschema.Draft202012Validator(schema).is_valid(
+        value
+    )
 
 
 def test_an_everyday_call_gets_one_and_its_faults_do_not():
