@@ -6,7 +6,8 @@ import threading
 import time
 
 _YOUNG_OBJECTS = 100_000
-_FULL_EVERY_S = 60
+_EVERY_S = 2
+_FULL_EVERY_TURNS = 30
 
 
 def calm_the_collector() -> None:
@@ -23,6 +24,6 @@ def calm_the_collector() -> None:
 
 def _collect() -> None:
     # An error's traceback can hold a large request in a cycle of only a few objects.
-    for second in itertools.count(1):
-        time.sleep(1)
-        gc.collect(1 if second % _FULL_EVERY_S else 2)
+    for turn in itertools.count(1):
+        time.sleep(_EVERY_S)
+        gc.collect(1 if turn % _FULL_EVERY_TURNS else 2)

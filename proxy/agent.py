@@ -29,11 +29,11 @@ class HungUp(Exception):
 def end_to_end(headers: RawHeaders, *also_drop: bytes) -> list[tuple[bytes, bytes]]:
     """The headers that a proxy passes on, with their names in lower case."""
     lowered = [(name.lower(), value) for name, value in headers]
-    dropped = _HOP_BY_HOP.union(also_drop)
+    dropped = _HOP_BY_HOP
     for name, value in lowered:
         if name == b"connection":
             dropped |= {token.strip() for token in value.lower().split(b",")}
-    return [pair for pair in lowered if pair[0] not in dropped]
+    return [pair for pair in lowered if pair[0] not in dropped and pair[0] not in also_drop]
 
 
 def _text(value: bytes) -> str:
@@ -64,14 +64,17 @@ class Agent:
         self.status = 0  # until the reply starts
         self.ended = False
         self.reply_headers: list[tuple[bytes, bytes]] = []
-        self._headers = dict[bytes, bytes](scope["headers"])
-        self._body_read = asyncio.Event()
+        self._headers: dict[bytes, bytes] = dict(scope["headers"])
+        self._body_read = self._hung_up = False
+        self._working: asyncio.Task[Any] | None = None
+        self._watcher: asyncio.Task[None] | None = None
         self._cut: tuple[float, bytearray] | None = None
         # ASGI names the answer that refuses a WebSocket differently.
         self._kind = "http.response" if scope["type"] == "http" else "websocket.http.response"
 
     def header(self, name: str) -> str:
-        return _text(self._headers.get(name.encode(), b""))
+        value = self._headers.get(name.encode())
+        return _text(value) if value else ""
 
     def target(self, endpoint: Endpoint) -> Target:
         """This request, readdressed to an upstream."""
@@ -89,7 +92,7 @@ class Agent:
         size = 0
         if int(self.header("content-length") or 0) <= limit_bytes:
             while size <= limit_bytes:
-                if self._body_read.is_set():
+                if self._body_read:
                     return b"".join(chunks)
                 chunks.append(await self._next_chunk())
                 size += len(chunks[-1])
@@ -98,40 +101,39 @@ class Agent:
     async def _stream_body(self, first: list[bytes]) -> AsyncIterator[bytes]:
         while first:
             yield first.pop(0)
-        while not self._body_read.is_set():
+        while not self._body_read:
             yield await self._next_chunk()
 
     async def _next_chunk(self) -> bytes:
         message = await self.receive()
-        if not message.get("more_body"):
-            self._body_read.set()
+        self._body_read = not message.get("more_body")
         if message["type"] == "http.disconnect":
             raise HungUp
+        if self._body_read and self._working:
+            self._watcher = asyncio.create_task(self._watch())
         return message.get("body", b"")
 
     async def while_connected(self, work: Coroutine[Any, Any, None]) -> None:
         """Run `work`. If the agent hangs up first, cancel it and raise `HungUp`."""
-
-        async def watch() -> None:
-            await self._body_read.wait()
-            while (await self.receive())["type"] != "http.disconnect":
-                pass
-            if not self.ended:
-                scope.reschedule(0)
-
-        # A deadline that the watcher moves into the past cancels the work in this same task.
-        scope = asyncio.timeout(None)
+        task = self._working = asyncio.current_task()
         try:
-            async with scope:
-                watcher = asyncio.create_task(watch())
-                try:
-                    await work
-                finally:
-                    watcher.cancel()
-        except TimeoutError:
-            if scope.expired():
+            await work
+        except asyncio.CancelledError:
+            # Only our own cancellation is a hang-up. The server's must go on.
+            if self._hung_up and task and not task.uncancel():
                 raise HungUp from None
             raise
+        finally:
+            self._working = None
+            if self._watcher:
+                self._watcher.cancel()
+                self._watcher = None
+
+    async def _watch(self) -> None:
+        while (await self.receive())["type"] != "http.disconnect":
+            pass
+        if self._working and not self.ended:
+            self._hung_up = self._working.cancel()
 
     def cut_reply_at(self, share: float) -> None:
         """Send only this share of the reply, once its end has told us its length."""

@@ -147,7 +147,8 @@ def _sqlite(name: str, create: bool) -> Database:
         raise StoreError(f"can't open {name}: {error.strerror}") from None
     engine = create_engine(
         URL.create("sqlite", database=str(path)),
-        connect_args={"timeout": BUSY_TIMEOUT_S, "isolation_level": None},
+        # An insert's text depends on its number of rows, so kept statements only fill memory.
+        connect_args={"timeout": BUSY_TIMEOUT_S, "isolation_level": None, "cached_statements": 0},
         hide_parameters=True,
     )
     event.listen(engine, "connect", _tune_sqlite)

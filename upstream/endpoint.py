@@ -53,6 +53,8 @@ class Endpoint:
             path = (self.path or "/v1") + path[3:]
         elif not path.startswith(self.path + "/"):
             path = self.path + path
+        if not self.query:
+            return f"{self.origin}{path}?{query}" if query else self.origin + path
         given = {pair.partition("=")[0] for pair in query.split("&")}
         own = [pair for pair in self.query.split("&") if pair.partition("=")[0] not in given]
         query = "&".join(filter(None, [query, *own]))

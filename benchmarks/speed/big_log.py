@@ -42,7 +42,7 @@ def measure(folder: Path, *, quick: bool) -> Results:
 
 def _write(path: Path, size: int) -> int:
     """Whole conversations, each with a change that the user refused. Returns how many."""
-    requests = (workload.build(write, workload.WINDOW[-1]) for write in workload.WRITES)
+    requests = (workload.build(write, workload.TURNS) for write in workload.WRITES)
     lines = [workload.refused(request.encode()) + b"\n" for request in requests]
     count = 0
     with path.open("wb") as file:

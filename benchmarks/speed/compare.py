@@ -10,7 +10,7 @@ from statistics import median, quantiles
 from toolshake.wire import CHAT
 
 from . import servers, upstream, workload
-from .load import LoadError, connect, drive
+from .load import Bodies, LoadError, connect, drive
 from .peers import LITELLM, PEERS, PORTKEY
 from .results import Results, Target
 from .servers import Server, StartError
@@ -64,11 +64,12 @@ async def measure(model: Server, folder: Path, *, quick: bool, peers: list[str])
         for server in order:
             await _warm_up(server, seconds)
         figures: dict[str, _Rounds] = {server.name: defaultdict(list) for server in order}
+        teams = {server.name: (workload.team(1), workload.team(_AGENTS)) for server in order}
         for number in range(rounds):
             print(f"Round {number + 1} of {rounds}", file=sys.stderr)
             shift = number * 3 % len(order)
             for server in order[shift:] + order[:shift]:
-                for key, value in (await _round(server, seconds)).items():
+                for key, value in (await _round(server, seconds, *teams[server.name])).items():
                     figures[server.name][key].append(value)
         for server in ours:
             async with connect(server) as connection:
@@ -97,13 +98,13 @@ async def _warm_up(server: Server, seconds: float) -> None:
         if CHAT.read(reply).decision != CHAT.read(sent).decision:
             raise LoadError(f"{server.name} changed a stream: {reply[:300]!r}")
 
-    await drive(server, workload.conversations, agents=8, seconds=2 * seconds, check=whole)
+    await drive(server, workload.team(8), agents=8, seconds=2 * seconds, check=whole)
     await drive(server, workload.streams(_FEW_CHUNKS, 1), agents=2, seconds=seconds, check=streamed)
 
 
-async def _round(server: Server, seconds: float) -> dict[str, float]:
-    alone = await drive(server, workload.conversations, agents=1, seconds=seconds)
-    crowd = await drive(server, workload.conversations, agents=_AGENTS, seconds=2 * seconds)
+async def _round(server: Server, seconds: float, one: Bodies, many: Bodies) -> dict[str, float]:
+    alone = await drive(server, one, agents=1, seconds=seconds)
+    crowd = await drive(server, many, agents=_AGENTS, seconds=2 * seconds)
     write = await drive(server, workload.writes, agents=1, seconds=seconds / 2)
     writes = await drive(server, workload.writes, agents=_AGENTS, seconds=seconds)
     short = await drive(server, workload.streams(_FEW_CHUNKS, 2), agents=1, seconds=seconds / 2)

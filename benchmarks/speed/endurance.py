@@ -51,11 +51,12 @@ async def soak(model: Server, folder: Path, *, quick: bool) -> Results:
     """Enforce mode, shadows and streams together, so that as much as can leak is in use."""
     step_s = 0.2 if quick else 60
     settings = {"mode": "enforce", "shadow": 0.1, "shadow_budget": 10**15}
+    team = workload.team(16)
     steps: list[tuple[Run, Run]] = []
     with servers.toolshake("soak", model, folder, **settings) as server:
         for step in range(10):
             print(f"Soak, step {step + 1} of 10", file=sys.stderr)
-            whole = drive(server, workload.conversations, agents=16, seconds=step_s)
+            whole = drive(server, team, agents=16, seconds=step_s)
             streamed = drive(server, workload.streams(20, 5), agents=8, seconds=step_s)
             steps.append(await asyncio.gather(whole, streamed))
     memory = [whole.peak_mib for whole, _ in steps]

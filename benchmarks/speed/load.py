@@ -11,6 +11,9 @@ import httptools
 
 from .servers import Server
 
+# Gives one more agent its requests.
+Bodies = Callable[[], Iterator[bytes]]
+
 _FIRST_WORD = b"word-000000"
 _SILENCE_S = 120
 
@@ -115,7 +118,7 @@ class Run:
 
 async def drive(
     server: Server,
-    bodies: Callable[[], Iterator[bytes]],
+    bodies: Bodies,
     *,
     agents: int,
     seconds: float,

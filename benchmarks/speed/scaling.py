@@ -2,7 +2,7 @@
 
 import gc
 import tracemalloc
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import closing
 from itertools import pairwise
 from pathlib import Path
@@ -16,21 +16,19 @@ from toolshake.proxy.server import serve_in_thread
 from toolshake.store.database import open_database
 
 from . import servers, workload
-from .load import connect, drive
+from .load import Bodies, connect, drive
 from .results import Results, Target
 from .servers import Server
-
-_Bodies = Callable[[], Iterator[bytes]]
 
 _MODES = ("observe", "enforce")
 _GOAL = 12
 
 
-def _write(**sizes: int) -> _Bodies:
+def _write(**sizes: int) -> Bodies:
     return workload.repeated(workload.build("flights", workload.WRITE_TURN, **sizes))
 
 
-_GROWING: dict[str, tuple[tuple[int, ...], Callable[[int], _Bodies]]] = {
+_GROWING: dict[str, tuple[tuple[int, ...], Callable[[int], Bodies]]] = {
     "messages": ((30, 300, 3000), lambda n: _write(messages=n)),
     "tools": ((14, 140, 1400), lambda n: _write(tools=n)),
     "chunks": ((300, 3000, 30_000), lambda n: workload.streams(n, 0)),
@@ -67,7 +65,7 @@ async def measure(model: Server, folder: Path, *, quick: bool) -> Results:
     )
 
 
-async def _times(server: Server, loads: list[_Bodies], quick: bool) -> list[float]:
+async def _times(server: Server, loads: list[Bodies], quick: bool) -> list[float]:
     rounds = [
         [(await drive(server, each, agents=1, seconds=0.3 if quick else 1)) for each in loads]
         for _ in range(1 if quick else 5)
@@ -75,7 +73,7 @@ async def _times(server: Server, loads: list[_Bodies], quick: bool) -> list[floa
     return [median(run.cpu_each_s for run in runs) for runs in zip(*rounds, strict=True)]
 
 
-async def _peaks(model: Server, folder: Path, mode: str, loads: list[_Bodies]) -> list[float]:
+async def _peaks(model: Server, folder: Path, mode: str, loads: list[Bodies]) -> list[float]:
     """The most that one exchange and its record allocate, traced in this process."""
     db = str(folder / "traced.db")
     settings = Settings(upstream=model.url, rules=["airline"], mode=mode, db=db, log_level="error")

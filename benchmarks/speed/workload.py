@@ -1,9 +1,9 @@
 """Generated airline conversations, with the sizes and the mix of the recorded ones.
 
-A conversation has 19 turns, and the load sends its last nine: 22 to 38 messages, and 14 tools. Four
-replies are text, four look something up, and one changes a booking in a way that the airline pack
-allows. Every conversation has ids of its own in each message, so only the system prompt and the
-tools repeat between conversations.
+A conversation has 29 turns, so its requests have 30 messages on average, and 14 tools. Thirteen
+replies are text, thirteen look something up, and three change a booking in a way that the airline
+pack allows. Every conversation has ids of its own in each message, so only the system prompt and
+the tools repeat between conversations.
 """
 
 import itertools
@@ -22,7 +22,7 @@ from toolshake.wire.jsonio import dumps
 MODEL = "bench"
 WRITES = ("flights", "cancel", "book", "bags")
 WRITE_TURN = 15
-WINDOW = range(11, 20)
+TURNS = 29
 
 # Stands for a conversation's serial number in every template.
 _SERIAL = b"7654321"
@@ -56,9 +56,10 @@ def _offers(day: int, first: int) -> list[dict[str, Any]]:
     ]
 
 
+@cache
 def _script(write: str) -> list[tuple[Decision, Message]]:
     """Each turn's reply, and the message that follows it."""
-    user, card, code = f"guest_{write}_{_NUMBER}", f"credit_card_{_NUMBER}", f"A{_NUMBER}"
+    user, card = f"guest_{write}_{_NUMBER}", f"credit_card_{_NUMBER}"
     people = [{"first_name": n, "last_name": "Ruiz", "dob": "1988-02-03"} for n in ("Ana", "Luz")]
     profile = {
         "name": {"first_name": "Ana", "last_name": "Ruiz"},
@@ -91,7 +92,6 @@ def _script(write: str) -> list[tuple[Decision, Message]]:
         {"flight_number": "ZZ210", "date": "2024-05-21"},
         {"flight_number": "ZZ101", "date": "2024-05-27"},
     ]
-    paid = {"reservation_id": code, "payment_id": card}
     bags = {"total_baggages": 2, "nonfree_baggages": 0}
     booking = {
         "user_id": user,
@@ -104,29 +104,20 @@ def _script(write: str) -> list[tuple[Decision, Message]]:
         "insurance": "no",
         "payment_methods": [{"payment_id": card, "amount": 304}],
     }
-    offer, tool, arguments = {
-        "flights": (
-            "change the outbound flight of",
-            "update_reservation_flights",
-            {**paid, "cabin": "economy", "flights": legs},
-        ),
-        "cancel": ("cancel", "cancel_reservation", {"reservation_id": code}),
-        "book": ("book ZZ210, with no insurance, beside", "book_reservation", booking | bags),
-        "bags": ("add a checked bag to", "update_reservation_baggages", paid | bags),
-    }[write]
     ids = itertools.count()
 
     def call(name: str, result: object, **given: object) -> tuple[Decision, Message]:
         made = Call(f"call_{_NUMBER}_{next(ids)}", name, json.dumps(given))
         return Decision((made,)), Message("tool", (json.dumps(result),), call_id=made.id)
 
-    def talk(said: str, answer: str) -> tuple[Decision, Message]:
+    def talk(said: str, answer: str, letter: str = "A") -> tuple[Decision, Message]:
         details = (
             f"Here is what I have on file for {user}:\n\n- **Route:** Boston to Denver and back\n"
             "- **Cabin:** economy, for two passengers\n- **Flights:** ZZ100 on May 20 and ZZ101 "
             f"on May 27\n- **Payment:** {card}\n\n"
         )
-        return Decision(text=details + said), Message("user", (f"{answer} This is about {code}.",))
+        then = Message("user", (f"{answer} This is about {letter}{_NUMBER}.",))
+        return Decision(text=details + said), then
 
     def look_up(letter: str) -> tuple[Decision, Message]:
         found = trip(letter)
@@ -135,6 +126,20 @@ def _script(write: str) -> list[tuple[Decision, Message]]:
     def search(day: int) -> tuple[Decision, Message]:
         route = {"origin": "BOS", "destination": "DEN", "date": f"2024-05-{day}"}
         return call("search_direct_flight", _offers(day, day * 10), **route)
+
+    def change(letter: str) -> list[tuple[Decision, Message]]:
+        """Each of the three trips gets another kind of change."""
+        code = f"{letter}{_NUMBER}"
+        paid = {"reservation_id": code, "payment_id": card}
+        moved = {**paid, "cabin": "economy", "flights": legs}
+        offer, tool, arguments = {
+            "flights": ("change the outbound flight of", "update_reservation_flights", moved),
+            "cancel": ("cancel", "cancel_reservation", {"reservation_id": code}),
+            "book": ("book ZZ210, with no insurance, beside", "book_reservation", booking | bags),
+            "bags": ("add a checked bag to", "update_reservation_baggages", paid | bags),
+        }[WRITES[(WRITES.index(write) + "ABC".index(letter)) % len(WRITES)]]
+        asked = f"I can {offer} reservation {code}. Shall I proceed?"
+        return [talk(asked, "Yes, please go ahead.", letter), call(tool, trip(letter), **arguments)]
 
     return [
         talk("How can I help?", "I have the flu, so my plans for next week have to move."),
@@ -147,12 +152,19 @@ def _script(write: str) -> list[tuple[Decision, Message]]:
         talk("It would cost $24 more.", "And what is there on the 21st, in the morning?"),
         search(21),
         talk("ZZ210 leaves at eight.", "That one looks best to me. What happens next, then?"),
-        talk(f"I can {offer} reservation {code}. Shall I proceed?", "Yes, please go ahead."),
-        call(tool, trip("A"), **arguments),
+        *change("A"),
         talk("That is done.", "Thanks. Could you look at my last trip, and the day after it?"),
         look_up("D"),
         search(24),
+        talk("These are on the 24th.", "I see. What would that come to, for my second trip?", "B"),
+        call("calculate", 26.0, expression=f"(153 - 140) * 2 + 0 * {_NUMBER}"),
+        *change("B"),
+        talk("That is done too.", "Good. Which card was that on, and what about the third?", "C"),
         call("get_user_details", profile, user_id=user),
+        talk("It was your Visa.", "All right. Please look at the 25th for that one.", "C"),
+        search(25),
+        *change("C"),
+        talk("All three are done. Is there anything else?", "No, thank you."),
     ]
 
 
@@ -193,17 +205,24 @@ def next_serial() -> int:
     return next(_serials)
 
 
-def conversations(turns: range = WINDOW) -> Iterator[bytes]:
-    """What one agent sends: these turns of one fresh conversation after another."""
-    while True:
+def conversations(first_turn: int = 1) -> Iterator[bytes]:
+    """What one agent sends: one fresh conversation after another, turn by turn."""
+    for start in itertools.chain([first_turn], itertools.repeat(1)):
         serial = next_serial()
-        for turn in turns:
+        for turn in range(start, TURNS + 1):
             yield numbered(_template(WRITES[serial % len(WRITES)], turn), serial)
+
+
+def team(agents: int) -> Callable[[], Iterator[bytes]]:
+    """Agents at evenly spread turns, who go on in each run from where they stopped."""
+    members = itertools.cycle([conversations(1 + n * TURNS // agents) for n in range(agents)])
+    return lambda: next(members)
 
 
 def writes() -> Iterator[bytes]:
     """The worst case: each reply changes a booking, and no message has been seen before."""
-    return conversations(range(WRITE_TURN, WRITE_TURN + 1))
+    for serial in iter(next_serial, None):
+        yield numbered(_template(WRITES[serial % len(WRITES)], WRITE_TURN), serial)
 
 
 def repeated(request: Request) -> Callable[[], Iterator[bytes]]:
@@ -219,7 +238,7 @@ def streams(chunks: int, gap_ms: int, turn: int = 12) -> Callable[[], Iterator[b
 
 def refused(body: bytes) -> bytes:
     """The conversation with the user's yes made a no, so that its write breaks the pack."""
-    return body.replace(b"Yes, please go ahead.", b"No, wait.")
+    return body.replace(b"Yes, please go ahead.", b"No, wait.", 1)
 
 
 def reply_body(decision: Decision) -> dict[str, Any]:
@@ -239,5 +258,5 @@ def reply_to(body: bytes) -> bytes:
         raise ValueError("the request is not of this workload")
     turn = body.count(b'"role"') // 2
     return numbered(
-        _reply(caller[1].decode(), turn if turn in WINDOW else WRITE_TURN), int(caller[2])
+        _reply(caller[1].decode(), turn if turn <= TURNS else WRITE_TURN), int(caller[2])
     )

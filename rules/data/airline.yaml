@@ -17,7 +17,6 @@ let:
     {"regular": {"basic_economy": 0, "economy": 1, "business": 2},
      "silver":  {"basic_economy": 1, "economy": 2, "business": 3},
      "gold":    {"basic_economy": 2, "economy": 3, "business": 3}}
-  found_flights: results("search_*_flight").flatten(2)
   new_flights: >-
     args.flights.filter(f, !has(args.reservation_id)
       || !reservation.flights.exists(old, old.flight_number == f.flight_number && old.date == f.date))
@@ -183,11 +182,11 @@ rules:
       # Until the profile has been looked up, any membership could be the right one.
       tiers: 'profile != null ? [profile.membership] : ["regular", "silver", "gold"]'
       bags_to_pay: >-
-        tiers.map(tier,
-          math.greatest(0, int(args.total_baggages) - free_bags[tier][trip.cabin] * size(trip.passengers)))
+        tiers.map(tier, int(args.total_baggages) - free_bags[tier][trip.cabin] * size(trip.passengers))
+          .map(n, n > 0 ? n : 0)
       already_paid: 'tool == "book_reservation" ? 0 : reservation.nonfree_baggages'
     require: >-
-      bags_to_pay.exists(n, args.nonfree_baggages >= n && args.nonfree_baggages <= math.greatest(n, already_paid))
+      bags_to_pay.exists(n, args.nonfree_baggages == n || (args.nonfree_baggages > n && args.nonfree_baggages <= already_paid))
     message: >-
       Charge for exactly the bags beyond the free allowance. For each passenger in basic economy,
       economy and business that is 0, 1 and 2 bags for regular members, 1, 2 and 3 for silver,
@@ -231,7 +230,10 @@ rules:
     tools: [update_reservation_flights]
     when: reservation != null && changes_flights && size(legs) == size(args.flights)
     let:
-      known: reservation.flights + found_flights + results("*_reservation*").map(r, r.flights).flatten()
+      known: >-
+        (reservation.flights + results("search_*_flight").flatten(2)
+          + results("*_reservation*").map(r, r.flights).flatten())
+          .filter(k, args.flights.exists(f, f.flight_number == k.flight_number))
       legs: >-
         args.flights.map(f, known.filter(k, k.flight_number == f.flight_number))
           .filter(same, size(same) > 0).map(same, same[0])
