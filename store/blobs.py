@@ -44,6 +44,7 @@ class BlobWriter:
         self._fresh.clear()
         # By Python's hash of the bytes, which has 64 bits and a secret key, and frees the bytes.
         self._names: dict[int, bytes] = {}
+        self._last_fields: tuple[object, Obj] = None, {}
         self._since = time.time()
 
     def begin(self) -> None:
@@ -54,24 +55,19 @@ class BlobWriter:
         return self._put(dumps(self.redactor.value(value)))
 
     def put_request(self, request: Request) -> bytes:
-        body, known, pieces = request.body, self._names.get, request.field_pieces
+        body, history, known = request.body, request.history_key, self._names.get
         # A history may also be one string, which then stays among the other fields.
-        listed = isinstance(body.get(request.history_key), list)
-        apart = {
-            key: self._put_settings(body[key], pieces[key].key if pieces else None).hex()
-            for key in _APART
-            if key in body
-        }
-        fields = {**body, **dict.fromkeys(apart)}
-        root: Obj = {"api": request.api.name, "apart": apart}
+        listed = isinstance(body.get(history), list)
+        pieces = request.field_pieces
+        if not pieces or pieces is not self._last_fields[0]:
+            self._last_fields = pieces, self._put_fields(request, listed)
+        root: Obj = {"api": request.api.name, **self._last_fields[1]}
         if listed:
-            fields[request.history_key] = None
             entries = request.entries
             keys = [piece.key for piece in request.entry_pieces] or map(hash, map(dumps, entries))
             sent = zip(keys, entries, strict=True)
-            hashes = [known(key) or self._put_entry(entry, key) for key, entry in sent]
-            root["history"] = [request.history_key, *self._put_tree(hashes)]
-        root["fields"] = self._put_settings(fields).hex()
+            names = [known(key) or self._put_entry(entry, key) for key, entry in sent]
+            root["history"] = [history, *self._put_tree(names)]
         return self._put(dumps(root))
 
     def write(self, connection: Connection) -> None:
@@ -82,6 +78,16 @@ class BlobWriter:
         ]
         insert(connection, blobs, rows, "DO UPDATE SET used_at = excluded.used_at")
         self._fresh.clear()
+
+    def _put_fields(self, request: Request, listed: bool) -> Obj:
+        body, pieces = request.body, request.field_pieces
+        apart = {
+            key: self._put_settings(body[key], pieces[key].key if pieces else None).hex()
+            for key in _APART
+            if key in body
+        }
+        fields = {**body, **dict.fromkeys([*apart, request.history_key] if listed else apart)}
+        return {"apart": apart, "fields": self._put_settings(fields).hex()}
 
     def _put(self, data: bytes) -> bytes:
         name = self._names.get(hash(data))

@@ -165,7 +165,7 @@ class Metrics:
 
     def _add_attempts(self, exchange: Exchange, model: str) -> None:
         for attempt in exchange.attempts:
-            flagged = {finding.call for finding in attempt.findings}
+            flagged = {finding.call for finding in attempt.findings} if attempt.findings else ()
             for position, call in enumerate(attempt.decision.calls):
                 tool = self._declared(exchange.request, call.name)
                 self._calls(model, tool).inc()

@@ -43,6 +43,8 @@ _SHOWING = re.compile(
     r"\b(?:examples?|samples?|e\.g|formats?|like|would|could|you can|payload|syntax|sent|called)\b",
     re.IGNORECASE,
 )
+# Every form of a leak has one of these, or is a call in Python, which ends on a bracket.
+_SIGNS = ("<", "[", "{", "`", "=", "Action Input:")
 _THOUGHT_END = "</think>"
 
 
@@ -54,6 +56,8 @@ def check(call: Call | None, conversation: Conversation) -> Iterator[Finding]:
     text = text.rpartition(_THOUGHT_END)[2].strip()
     if len(text) > 2 * _EDGE_CHARS:
         text = f"{text[:_EDGE_CHARS]}\n{text[-_EDGE_CHARS:]}"
+    if not any(map(text.__contains__, _SIGNS)) and not text.endswith((")", "]")):
+        return
     name = _leaked(text, {tool.name for tool in conversation.request.tools})
     # Some servers parse a call and leave its text in as well. That call does run.
     if name and all(made.name != name for made in conversation.decision.calls):

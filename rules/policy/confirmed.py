@@ -79,7 +79,7 @@ def confirmed(spec: Confirmed, scope: Scope) -> str:
     subjects = [
         value
         for key, value in scope.args.items()
-        if isinstance(value, str) and re.search(r"(?:^id|_id|Id|_number)$", key)
+        if isinstance(value, str) and (key == "id" or key.endswith(("_id", "Id", "_number")))
     ]
     details = [value for value in leaves(scope.args) if value not in subjects][:_MOST_DETAILS]
     evidence = ""

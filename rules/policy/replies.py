@@ -86,12 +86,16 @@ _ASKS = re.compile(
     rf"{_FILLER}(?:what|how|why(?! not)|when|where|which|who|(?:can|could|will|would|should|does"
     r"|did|is|are) (?:i|you|we|it|that|this|there|the|my)|do (?:i|you|we))\b"
 )
+_PLAINER = (("’", "'"), ("—", " - "), *((sign, "") for sign in '*"“”`'))
+_SENTENCE_END = re.compile(r"([.!?](?=\s)|[。？])")
 
 
 def sentences(text: str) -> list[str]:
     """Lower case, with plain apostrophes and no emphasis."""
-    plain = re.sub(r"[*\"“”`]", "", text.casefold().replace("’", "'"))
-    parts = re.split(r"(?<=[.!?])\s+|(?<=[。？])|\n", plain.replace("—", " - "))
+    plain = text.casefold()
+    for sign, instead in _PLAINER:
+        plain = plain.replace(sign, instead)
+    parts = _SENTENCE_END.sub("\\1\n", plain).split("\n")
     return [" ".join(part.split()) for part in parts if part.strip()]
 
 

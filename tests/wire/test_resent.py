@@ -85,3 +85,21 @@ def test_what_is_sent_again_is_shared_until_the_budget_forgets_it():
     later = parse("one")
     assert later.messages[0] is not first.messages[0]
     assert later.tools is first.tools
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        (b'{"messages":[1],"a":[2]}', b'{"messages":[1],"tools":[3],"a":[2]}'),
+        (b'{"messages":[1],"a":[2]}', b'{"messages":[1],"messages":[3],"a":[2]}'),
+        (b'{"a":[1],"messages":[1]}', b'{"a":[2],"messages":[1]}'),
+        (b'{"a":"[1]","messages":[1]}', b'{"a":"[2]","messages":[1]}'),
+        (b'{"messages":[1],"messages":[1]}', b'{"messages":[2],"messages":[1]}'),
+        (b'{"messages":[1]}', b'{"messages":}'),
+        (b'{"messages":[1]}', b'{"messages":null}'),
+    ],
+)
+def test_a_body_that_starts_and_ends_like_the_last_is_still_read_for_itself(first, second):
+    resent = Resent()
+    resent.request(CHAT, first)
+    assert seen(lambda: resent.request(CHAT, second)) == seen(lambda: CHAT.request(loads(second)))
