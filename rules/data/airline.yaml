@@ -6,9 +6,10 @@ let:
   # Every tool that reads or changes a reservation returns it, so this is its present state.
   reservation: 'latest("*_reservation*", {"reservation_id": args.reservation_id})'
   # The exception is the cabin: after a change of cabin the tools still report the old one.
-  cabin: >-
+  new_cabins: >-
     calls("update_reservation_flights", {"reservation_id": args.reservation_id})
-      .filter(c, c.ok).map(c, c.args.cabin).last().orValue(reservation.cabin)
+      .filter(c, c.ok).map(c, c.args.cabin)
+  cabin: 'size(new_cabins) > 0 ? new_cabins[size(new_cabins) - 1] : reservation.cabin'
   user_id: 'has(args.user_id) ? args.user_id : reservation.user_id'
   profile: 'latest("get_user_details", {"user_id": user_id})'
   user_said: history.user.join("\n").lowerAscii()

@@ -34,8 +34,14 @@ FUNCTIONS = {
 CACHED_MATCHES = "_cached_matches"
 IN_HAND: ContextVar[Functions | None] = ContextVar("functions")
 
-# Each extension, and the word without which an expression can't be using it.
-_EXTENSIONS = {"Strings": "", "Optional": "", "Lists": "", "Math": "math", "Bindings": "bind"}
+# Each extension, and a pattern without which an expression can't be using it.
+_EXTENSIONS = {
+    "Strings": "",
+    "Optional": r"[.,[{]\s*\?|\b(?:opt|unwrap|(?:or|orValue|value|hasValue|first|last)\b\s*\()",
+    "Lists": "",
+    "Math": "math",
+    "Bindings": "bind",
+}
 _TIMES = (_T.TIMESTAMP, _T.DURATION)
 _MATCHES = re.compile(rf"""({LITERAL})|\.\s*matches(?=\s*\(\s*[rR]?["'])""")
 
@@ -59,7 +65,8 @@ def with_cached_patterns(text: str) -> str:
 
 
 def _extensions_for(text: str) -> tuple[str, ...]:
-    return tuple(name for name, sign in _EXTENSIONS.items() if sign in text)
+    code = re.sub(LITERAL, "", text)
+    return tuple(name for name, sign in _EXTENSIONS.items() if re.search(sign, code))
 
 
 @lru_cache(64)

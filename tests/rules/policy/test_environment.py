@@ -30,7 +30,18 @@ def test_matching_a_number_is_an_error_under_the_name_that_was_written():
         Compiler({}).compile('args.a.matches("1")').evaluate({"args": {"a": 1}})
 
 
-@pytest.mark.parametrize("text", ["cel.bind(x, 2, x == 2)", "math.greatest(1, 2) == 2"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "cel.bind(x, 2, x == 2)",
+        "math.greatest(1, 2) == 2",
+        "[1, 2].last().value() == 2",
+        "[1].first() == [1].first()",
+        '{"a": 1}.?b != {"a": 1}[?"a"]',
+        "[1, ?optional.none()] == [1]",
+        "[2, 1].sort() == [1, 2]",
+    ],
+)
 def test_an_extension_loads_where_it_is_named(text):
     assert Compiler({}).compile(text).evaluate({}) is True
 
