@@ -34,14 +34,16 @@ _COLUMNS = {
     "rss": ("Memory, MiB", 1, 0),
     "first_word": ("Added to first token, ms", 1e-3, 2),
     "chunk": ("CPU a chunk, µs", 1e-6, 0),
-    "write_p50": ("Added p50, ms", 1e-3, 2),
-    "write_rate": ("Requests/s", 1, 0),
+    "best_p50": ("Best: added p50, ms", 1e-3, 2),
+    "best_rate": ("Best: requests/s", 1, 0),
+    "worst_p50": ("Worst: added p50, ms", 1e-3, 2),
+    "worst_rate": ("Worst: requests/s", 1, 0),
 }
-_DELAYS = ("p50", "p99", "first_word", "write_p50")
+_DELAYS = ("p50", "p99", "first_word", "best_p50", "worst_p50")
 _TABLES = {
     "Airline conversations": ("p50", "p99", "rate", "cpu", "rss"),
     "Streams": ("first_word", "chunk"),
-    "Every reply changes a booking": ("write_p50", "write_rate"),
+    "toolshake's best and worst case": ("best_p50", "best_rate", "worst_p50", "worst_rate"),
 }
 
 _Rounds = dict[str, list[float]]
@@ -105,8 +107,11 @@ async def _warm_up(server: Server, seconds: float) -> None:
 async def _round(server: Server, seconds: float, one: Bodies, many: Bodies) -> dict[str, float]:
     alone = await drive(server, one, agents=1, seconds=seconds)
     crowd = await drive(server, many, agents=_AGENTS, seconds=2 * seconds)
-    write = await drive(server, workload.writes, agents=1, seconds=seconds / 2)
-    writes = await drive(server, workload.writes, agents=_AGENTS, seconds=seconds)
+    cases: dict[str, float] = {}
+    for case, bodies in (("best", workload.same_lookup), ("worst", workload.writes)):
+        single = await drive(server, bodies, agents=1, seconds=seconds / 4)
+        cases[f"{case}_p50"] = median(single.total_s)
+        cases[f"{case}_rate"] = (await drive(server, bodies, agents=_AGENTS, seconds=seconds)).rate
     short = await drive(server, workload.streams(_FEW_CHUNKS, 2), agents=1, seconds=seconds / 2)
     # Paced, so that each chunk arrives by itself.
     long = await drive(server, workload.streams(_MANY_CHUNKS, 5), agents=12, seconds=0)
@@ -118,8 +123,7 @@ async def _round(server: Server, seconds: float, one: Bodies, many: Bodies) -> d
         "rss": crowd.peak_mib,
         "first_word": median(short.first_word_s),
         "chunk": (long.cpu_each_s - short.cpu_each_s) / (_MANY_CHUNKS - _FEW_CHUNKS),
-        "write_p50": median(write.total_s),
-        "write_rate": writes.rate,
+        **cases,
     }
 
 
@@ -142,6 +146,7 @@ def _ratios(figures: dict[str, _Rounds], name: str, peer: str, key: str) -> list
 def _shares(figures: dict[str, _Rounds]) -> list[list[str]]:
     keys = {"p50": "Added p50", "rate": "Requests/s", "rss": "Memory"}
     keys |= {"first_word": "First token", "chunk": "CPU a chunk"}
+    keys |= {"best_rate": "Best: requests/s", "worst_rate": "Worst: requests/s"}
     return [["", "Against", *keys.values()]] + [
         [name, peer, *(f"{median(_ratios(figures, name, peer, key)):.3g}" for key in keys)]
         for name in _OURS

@@ -225,6 +225,11 @@ def writes() -> Iterator[bytes]:
         yield numbered(_template(WRITES[serial % len(WRITES)], WRITE_TURN), serial)
 
 
+def same_lookup() -> Iterator[bytes]:
+    """The best case, and what load testers send: one request, whose reply looks something up."""
+    return itertools.repeat(numbered(_template(WRITES[0], WRITE_TURN + 2), next_serial()))
+
+
 def repeated(request: Request) -> Callable[[], Iterator[bytes]]:
     """This request, each time in a fresh conversation."""
     template = request.encode()
