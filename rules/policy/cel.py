@@ -7,9 +7,10 @@ The library returns its errors as truthy strings, so `Expression.evaluate` turns
 # pyright: reportMissingTypeStubs=false
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import Any
 
 from cel_expr_python import cel
@@ -25,7 +26,7 @@ from .environment import (
     running,
     with_cached_patterns,
 )
-from .numbers import LITERAL, MIXED, mixing
+from .numbers import BY_BIND, LITERAL, MIXED, mixing
 from .safety import flaw
 
 _T = cel.Type
@@ -43,9 +44,11 @@ _LITERAL = re.compile(LITERAL)
 _REFERENCE = re.compile(
     r"(?<![\w.])(?<!\.\?)([A-Za-z_]\w*)\b(?:\s*\.\??\s*(\w+)\b(?!\s*\()|(\s*[!=]=\s*null\b))?"
 )
+_ROOT_DOT = re.compile(r"(^|\bin|[-+*/%!<>=&|?:,(\[{])\s*\.\s*(?=[A-Za-z_])")
 _LOOKUP = re.compile(r"\s*(?:latest|results|calls)\([^()]*\)\s*")
 _LOOKED_UP = re.compile(r"""\b(?:latest|results|calls)\(\s*(\[[^\]]*\]|"[^"]*"|'[^']*')""")
 _PATTERN = re.compile(rf"\.matches\(\s*({_LITERAL.pattern})\s*\)")
+_TOO_MANY_ITERATIONS = "Iteration budget exceeded"
 _COMPLAINT = re.compile(r"<input>:(-?\d+):-?\d+: (.*)")
 
 
@@ -71,6 +74,7 @@ class Expression:
     _program: cel.Expression
     is_lookup: bool = False
     _mixing: cel.Expression | None = None  # slower, so only for where integers meet decimals
+    _long_mixing: Callable[[], cel.Expression] | None = None  # and for where they do in long lists
 
     @property
     def text(self) -> str:
@@ -98,6 +102,8 @@ class Expression:
             problem = str(error)
         finally:
             IN_HAND.reset(token)
+        if self._long_mixing and _TOO_MANY_ITERATIONS in problem:
+            return Expression(self.source, {}, (), self._long_mixing()).evaluate(data, functions)
         problem = problem.replace(CACHED_MATCHES, "matches")
         raise CelError(clip(re.sub(r"^[A-Z_]+: | \[[A-Z_]+\]$", "", problem), 200))
 
@@ -124,14 +130,17 @@ class Compiler:
         shared = running(self._variables, text)
 
         def built(source: str) -> cel.Expression:
-            return shared.deserialize(env.compile(with_cached_patterns(source)).serialize())
+            compiled = env.compile(with_cached_patterns(source))
+            with suppress(RuntimeError):  # Protobuf reads less depth than the compiler allows.
+                return shared.deserialize(compiled.serialize())
+            return compiled
 
         program = built(plain)
         if condition and program.return_type() not in (_T.BOOL, _T.DYN):
             kind = program.return_type().name().lower()
             raise CelError(f"this gives {kind}, not true or false. Compare it with something.")
         reads: dict[str, tuple[str, ...]] = {}
-        bare = _LITERAL.sub('""', text)
+        bare = _bare(text)
         for name, field, against_null in _REFERENCE.findall(bare):
             if name in self._variables:
                 fields = [field] if field or not against_null else []
@@ -144,8 +153,14 @@ class Compiler:
             Expression(pattern, {}, (), env.compile(f'"".matches({pattern})')).evaluate({})
         tools = [name[1:-1] for each in _LOOKED_UP.findall(text) for name in _LITERAL.findall(each)]
         is_lookup = bool(_LOOKUP.fullmatch(bare))
-        slower = built(mixed) if mixed else None
-        return Expression(text, reads, tuple(tools), program, is_lookup, slower)
+        if not mixed:
+            return Expression(text, reads, tuple(tools), program, is_lookup)
+        long = cache(partial(self._mixing_by_bind, text))
+        return Expression(text, reads, tuple(tools), program, is_lookup, built(mixed), long)
+
+    def _mixing_by_bind(self, text: str) -> cel.Expression:
+        source = with_cached_patterns(mixing(text, BY_BIND))
+        return checking(self._variables, source).compile(source)
 
     def _explained(self, complaint: str, text: str) -> CelError:
         found = _COMPLAINT.search(complaint)
@@ -160,6 +175,12 @@ class Compiler:
         right = {"and": "&&", "or": "||", "not": "!", "=": "=="}
         hint = f" Write {right[slip[0]]} for {quote(slip[0])}." if slip else ""
         return CelError(f"not valid CEL: {clip(problem, 120)}, in {quote(text)}.{hint}", line)
+
+
+def _bare(text: str) -> str:
+    """Without comments, the insides of strings, and the dot that a name may start with."""
+    code = _LITERAL.sub(lambda found: " " if found[0].startswith("//") else '""', text)
+    return _ROOT_DOT.sub(r"\1 ", code)
 
 
 def _with_mixed_numbers(env: cel.Env, text: str) -> str | None:

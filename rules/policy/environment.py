@@ -59,7 +59,7 @@ def running(variables: Mapping[str, cel.Type], text: str) -> cel.Env:
 
 def with_cached_patterns(text: str) -> str:
     """The library compiles a pattern for every match. Ours keeps it, in the same engine, RE2."""
-    if find_spec("re2") is None or '"""' in text or "'''" in text:
+    if find_spec("re2") is None:
         return text
     return _MATCHES.sub(lambda found: found[1] or f".{CACHED_MATCHES}", text)
 
@@ -116,4 +116,5 @@ def _pattern(source: str) -> Any:
     try:
         return re2.compile(source, options)
     except re2.error as error:
-        raise ValueError(f"invalid regular expression: {error}") from None
+        problem = error.args[0].decode(errors="replace")
+        raise ValueError(f"invalid regular expression: {problem}") from None

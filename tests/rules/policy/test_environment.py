@@ -53,3 +53,20 @@ def test_a_harmless_text_parses_to_no_flaw(value, escaped):
     assert is_harmless(text) == (value in ("a", 10**17))
     assert not (is_harmless(text) and flaw(json.loads(text)))
     assert is_harmless(json.dumps(text)) == is_harmless(text)
+
+
+def test_a_long_sum_of_mixed_numbers_compiles():
+    text = " + ".join(["args.a"] * 9) + " + 0.5"
+    assert Compiler({}).compile(text).evaluate({"args": {"a": 1}}) == 9.5
+
+
+def test_mixing_numbers_uses_up_none_of_a_loops_turns():
+    expression = Compiler({}).compile("args.items.all(n, n * 1.5 + 1 > 0)")
+    assert expression.evaluate({"args": {"items": [1] * 9000}}) is True
+    with pytest.raises(CelError, match="Iteration budget"):
+        expression.evaluate({"args": {"items": [1] * 11_000}})
+
+
+def test_a_bad_pattern_made_at_run_time_is_quoted_as_text():
+    with pytest.raises(CelError, match=r"expression: missing \): \(é$"):
+        Compiler({}).compile('"a".matches("(" + args.a)').evaluate({"args": {"a": "é"}})

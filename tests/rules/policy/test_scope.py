@@ -1,4 +1,5 @@
 import gc
+import json
 from datetime import datetime
 
 import pytest
@@ -166,3 +167,18 @@ def test_a_named_value_has_all_that_a_condition_reads_of_it(guard_of, outcome, c
     guard = guard_of(f"require: '{condition}'", top=top)
     assert outcome(guard, {}, [("get_order", {}, {"id": "A", "total": 5})]) == "allow"
     assert outcome(guard, {}, [("get_order", {}, {"id": "B", "total": 6})]) == "block"
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        '"""a"b""" != "" && has(order.id) && "c" != ""',
+        'r"""a"\\d""" != "" && math.abs(-1) == 1 && args.?b.orValue("c") == "c"',
+        "has(.order.id) && size(. order) == 2",
+        "order.size // of the record\n() == 2",
+    ],
+)
+def test_odd_spelling_hides_nothing_that_a_condition_uses(guard_of, outcome, rest):
+    condition = json.dumps(f"order.total == 5 && {rest}")
+    guard = guard_of(f"require: {condition}", top="let: {order: 'latest(\"get_order\")'}")
+    assert outcome(guard, {}, [("get_order", {}, {"id": "A", "total": 5})]) == "allow"
