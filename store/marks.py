@@ -50,7 +50,8 @@ def _compute(request: Request, delivered: Decision | None) -> Marks:
             if reply:
                 parts.append(reply_mark(reply))
                 replied, reply = len(parts), []
-            parts.append(message.mark or _keep(message, b"\xff" + _bytes(message.text)))
+            known = getattr(message, "mark", b"")
+            parts.append(known or _keep(message, b"\xff" + _bytes(message.text)))
     said = b"".join(parts)
     asked = _digest(said + reply_mark(reply) if reply else said).hex()
     continues = asked if reply else _digest(said[: replied * _SIZE]).hex() if replied else ""
@@ -63,7 +64,7 @@ def _compute(request: Request, delivered: Decision | None) -> Marks:
 def reply_mark(messages: Sequence[Message]) -> bytes:
     """For the messages that make up one reply."""
     if len(messages) == 1 and (only := messages[0]).role == "assistant":
-        return only.mark or _keep(only, _plain_reply(messages))
+        return getattr(only, "mark", b"") or _keep(only, _plain_reply(messages))
     return _digest(_plain_reply(messages))
 
 
@@ -75,8 +76,8 @@ def _plain_reply(messages: Sequence[Message]) -> bytes:
 
 
 def _keep(message: Message, plain: bytes) -> bytes:
-    object.__setattr__(message, "mark", _digest(plain))
-    return message.mark
+    object.__setattr__(message, "mark", mark := _digest(plain))
+    return mark
 
 
 def _digest(data: bytes) -> bytes:

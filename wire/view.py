@@ -64,8 +64,14 @@ class Call:
         return as_obj(value)  # pyright: ignore[reportUnknownArgumentType]
 
 
+class _Marked:
+    # Set by the store, since every later turn brings the message again. It is not a field, so
+    # neither an edit nor an export has it.
+    __slots__ = ("mark",)
+
+
 @value_type
-class Message:
+class Message(_Marked):
     """One message of the history, or one tool result.
 
     `texts` has an entry for each text part. A result has the role `tool` and a `call_id`.
@@ -82,8 +88,6 @@ class Message:
     signed: bool = False
     position: int = field(default=0, compare=False)
     part: int | None = field(default=None, compare=False)
-    # Kept by the store, since every later turn brings the message again. An edit starts without.
-    mark: bytes = field(default=b"", init=False, compare=False, repr=False)
 
     @property
     def text(self) -> str:
