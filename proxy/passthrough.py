@@ -88,9 +88,12 @@ class Passthrough:
                 await asyncio.gather(*pumps, return_exceptions=True)
 
     async def _up(self, upstream: "Socket") -> None:
+        from websockets.exceptions import ConnectionClosed
+
         while (message := await self._agent.receive())["type"] == "websocket.receive":
             text = message.get("text")
-            await upstream.send(message["bytes"] if text is None else text)
+            with suppress(ConnectionClosed):  # `_down` has yet to pass on its last words
+                await upstream.send(message["bytes"] if text is None else text)
 
     async def _down(self, upstream: "Socket") -> None:
         from websockets.exceptions import ConnectionClosed

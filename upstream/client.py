@@ -1,14 +1,12 @@
 """The HTTP client for models. It follows no redirect, keeps no cookie and decodes nothing."""
 
-import re
 from collections.abc import AsyncIterable
 from functools import partial
 from typing import TYPE_CHECKING, Self
-from urllib.parse import quote
 
 from ..wire import Reply, Request
 from .errors import Model, UpstreamError
-from .pool import Pool, address_of, tls_context
+from .pool import Pool, path_of, route, tls_context
 from .response import FAILURES, Response, explain
 from .target import Target
 from .transfer import BrokeOff, Transfer
@@ -18,7 +16,6 @@ if TYPE_CHECKING:
 
 _HAS_BODY = ("POST", "PUT", "PATCH")
 _SAFE_TO_REPEAT = ("GET", "HEAD", "OPTIONS", "PUT", "DELETE")
-_NOT_IN_URL = re.compile(r"[^!-~]+")
 
 
 class Client:
@@ -93,12 +90,10 @@ def _head(
 ) -> tuple[bytes, bool]:
     """The request's head, and whether its body goes in chunks."""
     endpoint = target.endpoint
-    address = address_of(endpoint.origin)
-    path = target.url.removeprefix(endpoint.origin)
-    path = _NOT_IN_URL.sub(lambda found: quote(found[0], errors="surrogateescape"), path)
-    path, login = path if path.startswith("/") else f"/{path}", ""
-    if endpoint.proxy and not address.tls:
-        path, login = f"http://{address.name}{path}", address_of(endpoint.proxy).login
+    address, proxy = route(endpoint)
+    path, login = path_of(target), ""
+    if proxy and not address.tls:
+        path, login = f"http://{address.name}{path}", proxy.login
     headers = target.outgoing_headers()
     lines = [f"{name}: {value}\r\n" for name, value in headers if name != "content-length"]
     chunked = False

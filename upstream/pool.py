@@ -3,24 +3,27 @@
 import asyncio
 import base64
 import os
+import re
 import socket
 import ssl
 from collections.abc import Generator
 from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any, NamedTuple
-from urllib.parse import unquote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 import aiohappyeyeballs
 
 from .endpoint import Endpoint
 from .errors import UpstreamError
+from .target import Target
 from .transfer import BrokeOff, Connection, NotHttp, Transfer
 
 CONNECT_TIMEOUT_S = 10.0
 _IDLE_S = 30.0
 _LOOKUP_LASTS_S = 10.0
 _NEXT_ADDRESS_AFTER_S = 0.25
+_NOT_IN_URL = re.compile(r"[^!-~]+")
 
 
 class Address(NamedTuple):
@@ -35,6 +38,7 @@ class Address(NamedTuple):
 
 @lru_cache(256)
 def address_of(url: str) -> Address:
+    """Raises `ValueError`, whose message may quote a password."""
     parts = urlsplit(url)
     tls = parts.scheme == "https"
     host = parts.hostname or ""
@@ -49,11 +53,35 @@ def address_of(url: str) -> Address:
     return Address(host, port, tls, name, login)
 
 
+def route(endpoint: Endpoint) -> tuple[Address, Address | None]:
+    """The addresses of the upstream and of its proxy. Raises `UpstreamError`."""
+    try:
+        address = address_of(endpoint.origin)
+    except ValueError:
+        raise UpstreamError(f"can't connect to the upstream {endpoint}: unknown host") from None
+    if endpoint.proxy is None:
+        return address, None
+    if not endpoint.proxy.lower().startswith(("http://", "https://")):
+        raise UpstreamError(f"the proxy for the upstream {endpoint} is not an HTTP proxy")
+    try:
+        return address, address_of(endpoint.proxy)
+    except ValueError:
+        raise UpstreamError(f"the proxy for the upstream {endpoint} has no valid URL") from None
+
+
+def path_of(target: Target) -> str:
+    """With its query, and fit for a request line."""
+    path = target.url.removeprefix(target.endpoint.origin)
+    path = _NOT_IN_URL.sub(lambda found: quote(found[0], errors="surrogateescape"), path)
+    return path if path.startswith("/") else f"/{path}"
+
+
 class Pool:
     """It has no limit: each open request has a connection of its own."""
 
     def __init__(self, tls: ssl.SSLContext) -> None:
         self._tls = tls
+        self._closed = False
         self._open: set[Connection] = set()
         self._idle: dict[tuple[str, str | None], dict[Connection, asyncio.TimerHandle]] = {}
         self._lookups: dict[Address, asyncio.Task[Any]] = {}
@@ -64,7 +92,7 @@ class Pool:
         while idle:
             connection, expiry = idle.popitem()
             expiry.cancel()
-            if not connection.lost:
+            if not connection.lost and not connection.tcp.is_closing():
                 return connection
         return None
 
@@ -74,17 +102,19 @@ class Pool:
 
     async def connect(self, endpoint: Endpoint) -> Connection:
         """Raises `UpstreamError`."""
-        address = address_of(endpoint.origin)
+        address, proxy = route(endpoint)
         with explained(endpoint):
             async with asyncio.timeout(CONNECT_TIMEOUT_S):
-                if endpoint.proxy is None:
-                    return await self._dial(address)
-                connection = await self._reach_proxy(endpoint)
+                if proxy is None:
+                    connection = await self._dial(address)
+                else:
+                    connection = await self._reach_proxy(endpoint, address, proxy)
                 if address.tls:
                     await self._secure(connection, address)
                 return connection
 
     async def close(self) -> None:
+        self._closed = True
         for lookup in self._lookups.values():
             lookup.cancel()
         for connection in list(self._open):
@@ -106,16 +136,15 @@ class Pool:
         )
         try:
             _, connection = await asyncio.get_running_loop().create_connection(
-                lambda: Connection(self._forget),
-                sock=sock,
-                ssl=self._tls if address.tls else None,
-                server_hostname=address.host.rstrip(".") if address.tls else None,
+                lambda: Connection(self._forget), sock=sock
             )
         except BaseException:
             sock.close()
             raise
-        if not connection.lost:
-            self._open.add(connection)
+        if self._closed or connection.lost:
+            connection.abort()
+            raise ConnectionError
+        self._open.add(connection)
         return connection
 
     async def _look_up(self, address: Address) -> Any:
@@ -130,16 +159,22 @@ class Pool:
             asking = loop.getaddrinfo(address.host, address.port, type=socket.SOCK_STREAM)
             self._lookups[address] = asyncio.ensure_future(asking)
             self._lookups[address].add_done_callback(looked_up)
-        return await asyncio.shield(self._lookups[address])
+        lookup = self._lookups[address]
+        if not lookup.done():
+            await asyncio.wait([lookup])  # Cancelling either side leaves the other alone.
+        if lookup.cancelled():
+            raise ConnectionError
+        return lookup.result()
 
-    async def _reach_proxy(self, endpoint: Endpoint) -> Connection:
+    async def _reach_proxy(
+        self, endpoint: Endpoint, address: Address, proxy: Address
+    ) -> Connection:
         """For an https upstream, that includes a tunnel to it."""
-        if not str(endpoint.proxy).lower().startswith(("http://", "https://")):
-            raise UpstreamError(f"the proxy for the upstream {endpoint} is not an HTTP proxy")
-        address, cause = address_of(endpoint.origin), ""
+        cause = ""
         try:
-            proxy = address_of(endpoint.proxy)
             connection = await self._dial(proxy)
+            if proxy.tls:
+                await self._secure(connection, proxy)
             if not address.tls:
                 return connection
             place = address.name if address.port != 443 else f"{address.name}:443"
@@ -158,9 +193,15 @@ class Pool:
 
     async def _secure(self, connection: Connection, address: Address) -> None:
         try:
-            connection.transport = await asyncio.get_running_loop().start_tls(
-                connection.transport, connection, self._tls, server_hostname=address.host
+            transport = await asyncio.get_running_loop().start_tls(
+                connection.transport,
+                connection,
+                self._tls,
+                server_hostname=address.host.rstrip("."),
             )
+            if transport is None or connection.lost:  # closed in the handshake, which is no error
+                raise ConnectionError
+            connection.transport = transport
         except BaseException:
             connection.abort()
             self._forget(connection)

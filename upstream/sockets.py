@@ -1,14 +1,14 @@
 """WebSockets to an upstream."""
 
 import ssl
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import InvalidStatus, ProxyError, WebSocketException
 from websockets.typing import Subprotocol
 
 from .errors import UpstreamError
-from .pool import CONNECT_TIMEOUT_S, explained
+from .pool import CONNECT_TIMEOUT_S, explained, path_of, route
 from .target import Target
 
 Socket: TypeAlias = ClientConnection
@@ -21,13 +21,20 @@ class _Connect(connect):
 
 async def open_socket(target: Target, protocols: list[str], tls: ssl.SSLContext) -> Socket:
     """Raises `UpstreamError`."""
-    url = "ws" + target.url.removeprefix("http")
+    address, proxy = route(target.endpoint)
+    url = f"{'wss' if address.tls else 'ws'}://{address.name}{path_of(target)}"
+    options: dict[str, Any] = {"proxy_ssl": tls} if proxy and proxy.tls else {}
+    # websockets writes each character as one byte.
+    headers = [
+        (name, value.encode("utf-8", "surrogateescape").decode("latin-1"))
+        for name, value in target.outgoing_headers()
+    ]
     where = f"the upstream {target.endpoint}"
     try:
         with explained(target.endpoint):
             return await _Connect(
                 url,
-                additional_headers=target.outgoing_headers(),
+                additional_headers=headers,
                 subprotocols=[Subprotocol(name) for name in protocols] or None,
                 user_agent_header=None,
                 compression=None,
@@ -35,7 +42,8 @@ async def open_socket(target: Target, protocols: list[str], tls: ssl.SSLContext)
                 max_size=None,
                 open_timeout=CONNECT_TIMEOUT_S,
                 proxy=target.endpoint.proxy,
-                ssl=tls if url.startswith("wss") else None,
+                ssl=tls if address.tls else None,
+                **options,
             )
     except InvalidStatus as error:
         status = error.response.status_code
@@ -43,5 +51,5 @@ async def open_socket(target: Target, protocols: list[str], tls: ssl.SSLContext)
         raise UpstreamError(message, status if status >= 400 else 502) from None
     except ProxyError:
         raise UpstreamError(f"the HTTP proxy did not connect us to {where}") from None
-    except (WebSocketException, EOFError):
+    except (WebSocketException, EOFError, ValueError):
         raise UpstreamError(f"{where} did not open a WebSocket") from None

@@ -9,6 +9,7 @@ import httptools
 _PIECE_BYTES = 2**18  # a larger body is written in steps, so that other requests get their turn
 _BUFFER_BYTES = 2**18  # with more unread, the upstream has to wait
 _HEAD_BYTES = 2**20
+_CONTROLS_TO_SPACES = bytes(32 if c == 127 or (c < 32 and c != 9) else c for c in range(256))
 
 
 class NotHttp(Exception):
@@ -20,10 +21,15 @@ class BrokeOff(Exception):
 
 
 class Connection(asyncio.Protocol):
-    """Hands what arrives to its `transfer`. Without one it is idle, and must stay silent."""
+    """Hands what arrives to its `transfer`. Without one it is idle, and must stay silent.
+
+    `tcp` is the transport beneath any TLS. Reading pauses there, since uvloop's TLS drops what it
+    holds back if the peer then closes the socket.
+    """
 
     def __init__(self, on_lost: Callable[["Connection"], None]) -> None:
         self.transport: Any = None
+        self.tcp: Any = None
         self.transfer: Transfer | None = None
         self.writable = asyncio.Event()
         self.writable.set()
@@ -32,10 +38,10 @@ class Connection(asyncio.Protocol):
 
     def abort(self) -> None:
         self.lost = True
-        self.transport.abort()
+        self.tcp.abort()
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        self.transport = transport
+        self.transport = self.tcp = transport
 
     def data_received(self, data: bytes) -> None:
         if self.transfer is None:
@@ -82,7 +88,9 @@ class Transfer:
         self._loop = asyncio.get_running_loop()
         self._parser: Any = httptools.HttpResponseParser(self)
         self._parser.set_dangerous_leniencies(
-            lenient_optional_cr_before_lf=True, lenient_spaces_after_chunk_size=True
+            lenient_headers=True,
+            lenient_optional_cr_before_lf=True,
+            lenient_spaces_after_chunk_size=True,
         )
         self._chunks: list[bytes] = []
         self._buffered = 0
@@ -116,7 +124,7 @@ class Transfer:
         data, self._chunks, self._buffered = b"".join(self._chunks), [], 0
         if self._paused and self._connection:
             self._paused = False
-            self._connection.transport.resume_reading()
+            self._connection.tcp.resume_reading()
         return data
 
     def close(self) -> None:
@@ -137,7 +145,7 @@ class Transfer:
             self._fail(NotHttp())
         elif self._buffered > _BUFFER_BYTES and not self._paused and self._connection:
             self._paused = True
-            self._connection.transport.pause_reading()
+            self._connection.tcp.pause_reading()
         return self._wake()
 
     def feed_end(self, *, clean: bool) -> None:
@@ -152,7 +160,7 @@ class Transfer:
 
     def on_header(self, name: bytes, value: bytes) -> None:
         if not self.status:  # else it is a trailer
-            self.headers.append((name, value.rstrip(b" \t")))
+            self.headers.append((name.rstrip(), value.translate(_CONTROLS_TO_SPACES).rstrip()))
 
     def on_headers_complete(self) -> None:
         status = self._parser.get_status_code()
@@ -240,7 +248,7 @@ class Transfer:
         unsent = self._upload is not None and self._upload.cancel()
         if self._reusable and not unsent and not connection.transport.get_write_buffer_size():
             if self._paused:
-                connection.transport.resume_reading()
+                connection.tcp.resume_reading()
             self._on_free(connection)
         else:
             connection.abort()

@@ -5,17 +5,22 @@ import gzip
 import json
 import threading
 import zlib
+from types import SimpleNamespace
 
 import brotli
 import pytest
 import zstandard
 from starlette.applications import Starlette
 from starlette.routing import WebSocketRoute
+from websockets.asyncio.server import serve
 from websockets.exceptions import ConnectionClosedError, InvalidStatus
 from websockets.sync.client import connect
 
+from toolshake.proxy.agent import Agent
+from toolshake.proxy.passthrough import Passthrough
 from toolshake.proxy.server import serve_in_thread
 from toolshake.testing.scripted import Raw, calling
+from toolshake.upstream import Client, Endpoint
 from toolshake.wire import CHAT, Message, Tool, Usage
 
 TIDE = Tool("get_tide", "Next tide.", {"type": "object", "required": ["port"]})
@@ -170,6 +175,29 @@ def test_a_redirect_is_passed_on_and_never_followed(start_proxy, model):
     assert rig.http.post(ROUTE, json=BODY).status_code == 307
     assert len(model.seen) == 1
     assert rig.last.unchecked == ("the upstream redirected the request",)
+
+
+async def test_a_websockets_last_words_arrive_though_the_agent_still_talks():
+    async def say_and_leave(socket):
+        for word in "abc":
+            await socket.send(word)
+        await socket.close(4001)
+
+    async def receive():
+        await asyncio.sleep(0.005)
+        return {"type": "websocket.receive", "text": "more"}
+
+    async def send_slowly(message):
+        await asyncio.sleep(0.05)
+        sent.append(message.get("text") or message.get("code"))
+
+    sent = []
+    scope = {"type": "websocket", "path": "/", "raw_path": b"/", "query_string": b"", "headers": []}
+    async with serve(say_and_leave, "127.0.0.1", 0) as server, Client() as client:
+        endpoint = Endpoint(f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}")
+        services = SimpleNamespace(client=client, router=SimpleNamespace(pick=lambda *_: endpoint))
+        await Passthrough(services, Agent(scope, receive, send_slowly))._socket()
+    assert sent == [None, "a", "b", "c", 4001]
 
 
 def test_a_websocket_passes_both_ways_and_counts_as_unchecked(start_proxy, stack):

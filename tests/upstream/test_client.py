@@ -1,6 +1,7 @@
 """The client against bare sockets, on both event loops that it runs on."""
 
 import asyncio
+import socket
 import ssl
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
@@ -95,6 +96,7 @@ async def fetch(client, target, method="POST", body=b"{}"):
         ("POST", b"HTTP/1.1 100 X\r\n\r\nHTTP/1.1 103 X\r\na: b\r\n\r\n" + OK, (200, b"hi"), True),
         ("POST", b"HTTP/1.1 204 X\r\n\r\n", (204, b""), True),
         ("POST", OK.replace(b"\r\n", b"\n"), (200, b"hi"), True),
+        ("GET", OK[:-2].replace(b"200", b"304"), (304, b""), True),
         ("HEAD", OK[:-2], (200, b""), False),
         ("POST", OK.replace(b"OK", b"OK\r\nconnection: close"), (200, b"hi"), False),
         ("POST", OK.replace(b"1.1", b"1.0"), (200, b"hi"), False),
@@ -290,5 +292,122 @@ def test_a_websocket_follows_no_redirect(run):
             with pytest.raises(UpstreamError, match="refused the WebSocket: 307"):
                 await client.open_socket(server.target, [])
             assert len(server.heads) == 1
+
+    run(main())
+
+
+def test_untidy_headers_are_taken_and_made_fit_to_pass_on(run):
+    async def main():
+        answer = OK.replace(b"OK", b"OK\r\na: b\r\n c\r\nd: e\x01f\xe9 ")
+        async with answering(answer) as server, Client() as client:
+            response = await client.open("GET", server.target, None)
+            assert response.raw_headers[:2] == [(b"a", b"b c"), (b"d", b"e f\xe9")]
+            assert await response.read_decoded() == b"hi"
+
+    run(main())
+
+
+@pytest.mark.parametrize("missing", [0, 1])
+def test_a_slow_reader_gets_all_that_came_before_tls_was_dropped(run, tls, missing):
+    async def main():
+        head = b"HTTP/1.1 200 OK\r\ncontent-length: %d\r\n\r\n" % (340_000 + missing)
+        answer = [head, *[b"x" * 10_000] * 34, HANG_UP]
+        async with (
+            answering(answer, context=tls.context) as server,
+            Client(ca_bundle=tls.bundle, silence_s=30) as client,
+        ):
+            response, size = await client.open("GET", server.target, None), 0
+            await asyncio.sleep(0.3)
+            with suppress(UpstreamError):
+                while chunk := await response.read():
+                    size += len(chunk)
+            assert (size, response.ended) == (340_000, not missing)
+
+    run(main())
+
+
+@pytest.mark.parametrize("route", ["plain", "tls", "tunnel"])
+@pytest.mark.parametrize("cancel", [False, True])
+def test_closing_at_any_moment_ends_the_request_and_its_connection(run, route, cancel):
+    """The server never speaks, and a tunnel's far end is the proxy itself."""
+    open_now = set()
+
+    async def handle(reader, writer):
+        open_now.add(writer)
+        with suppress(OSError):
+            while data := await reader.read(2**16):
+                writer.write(b"HTTP/1.1 200 OK\r\n\r\n" * data.startswith(b"CONNECT"))
+        open_now.remove(writer)
+
+    async def main():
+        async with listening(handle) as url, Client() as client, asyncio.timeout(8):
+            url = url.replace("localhost", "127.0.0.1")
+            origin = url if route == "plain" else url.replace("http", "https")
+            target = Target(Endpoint(origin, proxy=url if route == "tunnel" else None), "/")
+            for turns in range(1, 40):
+                request = asyncio.create_task(fetch(client, target))
+                for _ in range(turns):
+                    await asyncio.sleep(0)
+                if cancel:
+                    request.cancel()
+                await client.close()
+                with pytest.raises(asyncio.CancelledError if cancel else UpstreamError):
+                    await request
+            await asyncio.sleep(0.05)
+            while open_now:  # noqa: ASYNC110
+                await asyncio.sleep(0.01)
+
+    run(main())
+
+
+def test_an_address_that_refuses_is_passed_over(run):
+    async def main():
+        async with answering(OK) as server, Client() as client:
+            with socket.socket() as deaf:
+                deaf.bind(("127.0.0.1", 0))
+
+                async def getaddrinfo(host, port, **_):
+                    places = [deaf.getsockname()] * (host == "localhost") + [("127.0.0.1", port)]
+                    return [(socket.AF_INET, socket.SOCK_STREAM, 6, "", at) for at in places]
+
+                asyncio.get_running_loop().getaddrinfo = getaddrinfo
+                assert await fetch(client, server.target) == (200, b"hi")
+
+    run(main())
+
+
+@pytest.mark.parametrize(
+    ("origin", "proxy", "said"),
+    [
+        ("http://localhost:1", "http://me:SECRET/x@localhost:1", "has no valid URL"),
+        ("https://localhost:1", "socks5://me:SECRET@localhost:1", "not an HTTP proxy"),
+        ("http://é..localhost:1", None, "unknown host"),
+    ],
+)
+async def test_a_bad_address_is_explained_without_its_password(origin, proxy, said):
+    target = Target(Endpoint(origin, proxy=proxy), "/")
+    async with Client() as client:
+        for attempt in (lambda: fetch(client, target), lambda: client.open_socket(target, [])):
+            with pytest.raises(UpstreamError, match=said) as caught:
+                await attempt()
+            assert "SECRET" not in str(caught.value)
+
+
+def test_a_websocket_takes_the_same_bytes_proxy_and_authority_as_a_request(run, tls):
+    async def main():
+        async with (
+            answering(OK.replace(b"200", b"401"), context=tls.context) as server,
+            tunnelling(heads := [], tls.context) as url,
+            Client(ca_bundle=tls.bundle) as client,
+        ):
+            endpoint = replace(server.target.endpoint, proxy=url)
+            target = Target(endpoint, "/", "a=\udce9", (("x-a", "€\udce9"),))
+            with pytest.raises(UpstreamError, match="refused the WebSocket: 401"):
+                await client.open_socket(target, [])
+            assert server.heads[0].startswith(b"GET /?a=%E9 ")
+            assert b"x-a: \xe2\x82\xac\xe9\r\n" in server.heads[0]
+            assert b"Basic bWU6cEBzcw==" in heads[0]
+            with pytest.raises(UpstreamError, match="did not open a WebSocket"):
+                await client.open_socket(target, ["not a token"])
 
     run(main())
