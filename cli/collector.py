@@ -6,8 +6,8 @@ import threading
 import time
 
 _YOUNG_OBJECTS = 100_000
-_EVERY_S = 2
-_FULL_EVERY_TURNS = 30
+_EVERY_S = 4
+_FULL_EVERY_TURNS = 15
 
 
 def calm_the_collector() -> None:

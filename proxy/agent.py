@@ -125,9 +125,9 @@ class Agent:
             raise
         finally:
             self._working = None
-            if self._watcher:
+            if self._watcher and not self.ended:  # After a whole reply it ends by itself.
                 self._watcher.cancel()
-                self._watcher = None
+            self._watcher = None
 
     async def _watch(self) -> None:
         while (await self.receive())["type"] != "http.disconnect":

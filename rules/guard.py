@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 from ..wire import Call, Decision, Message, Request
-from .builtin import BUILTIN, schema_violation, unparseable_arguments
+from .builtin import BUILTIN, FOR_CALLS, FOR_REPLIES, schema_violation, unparseable_arguments
 from .plugins import python_rule
 from .rule import Conversation, Deadline, OutOfTime, PolicyRule, Rule, Unchecked, names_tool
 from .settings import GuardSettings
@@ -67,9 +67,10 @@ class Guard:
         # Rule by rule, and policies before schemas, so that one call's slow schema can't use up
         # the time of the quick checks.
         for name in BUILTIN:
-            if name == schema_violation.ID and self.policies:
+            if name == schema_violation.ID and (decision.calls or self._for_reply):
                 self._run_policies(conversation, tally)
-            self._run_builtin(name, conversation, tally)
+            if decision.calls or name in FOR_REPLIES:
+                self._run_builtin(name, conversation, tally)
         conversation.memo.clear()  # It points back here, and the cycle would keep the request.
         if not tally.findings and not tally.unchecked:
             return _CLEAN
@@ -82,7 +83,12 @@ class Guard:
 
     def _run_builtin(self, name: str, conversation: Conversation, tally: _Tally) -> None:
         calls, rule = conversation.decision.calls, BUILTIN[name]
-        for index, call in (*enumerate(calls), (None, None)):
+        subjects: list[tuple[int | None, Call | None]] = []
+        if name in FOR_CALLS:
+            subjects += enumerate(calls)
+        if name in FOR_REPLIES:
+            subjects.append((None, None))
+        for index, call in subjects:
             try:
                 if call:
                     if self._any_levels and self.settings.level(name, call.name) == "off":

@@ -9,9 +9,9 @@ A blob's `used_at` is never more than `MEMORY_S` before the last record that ref
 delete the records before some time, delete the blobs last used `MEMORY_S` before that.
 """
 
-import hashlib
 import time
 from collections.abc import Sequence
+from hashlib import blake2b
 from typing import Any
 
 from sqlalchemy import Connection, select
@@ -28,6 +28,7 @@ MEMORY_S = 600.0
 MEMORY_ENTRIES = 20_000
 _HASH_BYTES = 16
 _NODE_LIMIT = 32
+_TOP_LIMIT = 6
 _APART = ("tools", "functions")
 
 
@@ -92,7 +93,7 @@ class BlobWriter:
     def _put(self, data: bytes) -> bytes:
         name = self._names.get(hash(data))
         if name is None:
-            name = self._names[hash(data)] = hashlib.sha256(data).digest()[:_HASH_BYTES]
+            name = self._names[hash(data)] = blake2b(data, digest_size=_HASH_BYTES).digest()
             self._fresh[name] = data
         return name
 
@@ -113,19 +114,23 @@ class BlobWriter:
         return name
 
     def _put_tree(self, hashes: list[bytes]) -> tuple[int, str]:
-        """The tree's height, and its top: one hash, or none for an empty history."""
+        """The tree's height, and the few hashes at its top."""
         height = 0
-        while len(hashes) > 1:
+        while len(hashes) > _TOP_LIMIT:
             nodes: list[bytes] = []
             start = 0
-            for end, name in enumerate(hashes, 1):
-                size = end - start
-                if (name[0] & 7 == 0 and size > 1) or size == _NODE_LIMIT or end == len(hashes):
-                    nodes.append(self._put(b"".join(hashes[start:end])))
+            for end in [at for at, name in enumerate(hashes[:-1], 1) if not name[0] & 7]:
+                if end - start > 1:
+                    self._put_nodes(hashes[start:end], nodes)
                     start = end
+            self._put_nodes(hashes[start:], nodes)
             hashes = nodes
             height += 1
         return height, b"".join(hashes).hex()
+
+    def _put_nodes(self, hashes: list[bytes], nodes: list[bytes]) -> None:
+        for at in range(0, len(hashes), _NODE_LIMIT):
+            nodes.append(self._put(b"".join(hashes[at : at + _NODE_LIMIT])))
 
 
 def load_value(connection: Connection, name: bytes) -> Any:

@@ -4,8 +4,8 @@ System prompts, call ids, white space in replies, the way that a reply is split 
 the way that arguments are written are all left out.
 """
 
-import hashlib
 from collections.abc import Sequence
+from hashlib import blake2b
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -48,7 +48,8 @@ def _compute(request: Request, delivered: Decision | None) -> Marks:
             reply.append(message)
         elif role == "tool" or role == "user":
             if reply:
-                parts.append(reply_mark(reply))
+                known = getattr(reply[0], "mark", b"") if len(reply) == 1 else b""
+                parts.append(known or reply_mark(reply))
                 replied, reply = len(parts), []
             known = getattr(message, "mark", b"")
             parts.append(known or _keep(message, b"\xff" + _bytes(message.text)))
@@ -81,7 +82,7 @@ def _keep(message: Message, plain: bytes) -> bytes:
 
 
 def _digest(data: bytes) -> bytes:
-    return hashlib.sha256(data).digest()[:_SIZE]
+    return blake2b(data, digest_size=_SIZE).digest()
 
 
 def _number(text: str) -> float:

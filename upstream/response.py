@@ -26,6 +26,10 @@ class Response:
         self.target = target
         self.status = transfer.status
         self.raw_headers = transfer.headers
+        self._headers: dict[bytes, bytes] = {}
+        for name, value in self.raw_headers:
+            earlier = self._headers.get(name := name.lower())
+            self._headers[name] = earlier + b", " + value if earlier else value
 
     @property
     def ok(self) -> bool:
@@ -37,9 +41,7 @@ class Response:
 
     def header(self, name: str) -> str:
         """`name` is in lower case. The values of a repeated header are joined."""
-        wanted = name.encode()
-        values = [value for key, value in self.raw_headers if key.lower() == wanted]
-        return b", ".join(values).decode("latin-1")
+        return self._headers.get(name.encode(), b"").decode("latin-1")
 
     async def read(self) -> bytes:
         """The next bytes, or none at the end. Raises `UpstreamError` if the body breaks off."""

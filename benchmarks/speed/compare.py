@@ -1,8 +1,9 @@
-"""toolshake beside its peers. Each round measures every server in turn, in a rotating order."""
+"""toolshake beside its peers. Every server takes each load in turn, and the order alternates."""
 
 import math
 import sys
 from collections import defaultdict
+from collections.abc import AsyncIterator
 from contextlib import ExitStack
 from pathlib import Path
 from statistics import median, quantiles
@@ -22,6 +23,7 @@ _OURS = {
     "toolshake, 10% shadowed": {"shadow": 0.1, "shadow_budget": 10**15},
 }
 _AGENTS = 32
+_STEPS = 5
 _FEW_CHUNKS, _MANY_CHUNKS = 4, 404
 _PLANTED = "airline-confirm-first"
 
@@ -69,10 +71,12 @@ async def measure(model: Server, folder: Path, *, quick: bool, peers: list[str])
         teams = {server.name: (workload.team(1), workload.team(_AGENTS)) for server in order}
         for number in range(rounds):
             print(f"Round {number + 1} of {rounds}", file=sys.stderr)
-            shift = number * 3 % len(order)
-            for server in order[shift:] + order[:shift]:
-                for key, value in (await _round(server, seconds, *teams[server.name])).items():
-                    figures[server.name][key].append(value)
+            turns = order[:: -1 if number % 2 else 1]
+            steps = {server.name: _steps(server, seconds, *teams[server.name]) for server in turns}
+            for _ in range(_STEPS):
+                for name, taking in steps.items():
+                    for key, value in (await anext(taking)).items():
+                        figures[name][key].append(value)
         for server in ours:
             async with connect(server) as connection:
                 await connection.ask(workload.refused(next(workload.writes())))
@@ -104,27 +108,24 @@ async def _warm_up(server: Server, seconds: float) -> None:
     await drive(server, workload.streams(_FEW_CHUNKS, 1), agents=2, seconds=seconds, check=streamed)
 
 
-async def _round(server: Server, seconds: float, one: Bodies, many: Bodies) -> dict[str, float]:
+async def _steps(
+    server: Server, seconds: float, one: Bodies, many: Bodies
+) -> AsyncIterator[dict[str, float]]:
+    """One round. It stops after each load, so that the other servers can take theirs."""
     alone = await drive(server, one, agents=1, seconds=seconds)
+    p99 = quantiles(alone.total_s * 2, n=100, method="inclusive")[-1]
+    yield {"p50": median(alone.total_s), "p99": p99}
     crowd = await drive(server, many, agents=_AGENTS, seconds=2 * seconds)
-    cases: dict[str, float] = {}
+    yield {"rate": crowd.rate, "cpu": crowd.cpu_each_s, "rss": crowd.peak_mib}
     for case, bodies in (("best", workload.same_lookup), ("worst", workload.writes)):
-        single = await drive(server, bodies, agents=1, seconds=seconds / 4)
-        cases[f"{case}_p50"] = median(single.total_s)
-        cases[f"{case}_rate"] = (await drive(server, bodies, agents=_AGENTS, seconds=seconds)).rate
+        alone = await drive(server, bodies, agents=1, seconds=seconds / 4)
+        crowd = await drive(server, bodies, agents=_AGENTS, seconds=seconds)
+        yield {f"{case}_p50": median(alone.total_s), f"{case}_rate": crowd.rate}
     short = await drive(server, workload.streams(_FEW_CHUNKS, 2), agents=1, seconds=seconds / 2)
     # Paced, so that each chunk arrives by itself.
     long = await drive(server, workload.streams(_MANY_CHUNKS, 5), agents=12, seconds=0)
-    return {
-        "p50": median(alone.total_s),
-        "p99": quantiles(alone.total_s * 2, n=100, method="inclusive")[-1],
-        "rate": crowd.rate,
-        "cpu": crowd.cpu_each_s,
-        "rss": crowd.peak_mib,
-        "first_word": median(short.first_word_s),
-        "chunk": (long.cpu_each_s - short.cpu_each_s) / (_MANY_CHUNKS - _FEW_CHUNKS),
-        **cases,
-    }
+    chunk = (long.cpu_each_s - short.cpu_each_s) / (_MANY_CHUNKS - _FEW_CHUNKS)
+    yield {"first_word": median(short.first_word_s), "chunk": chunk}
 
 
 def _table(figures: dict[str, _Rounds], keys: tuple[str, ...]) -> list[list[str]]:

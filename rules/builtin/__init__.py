@@ -19,3 +19,6 @@ BUILTIN: dict[str, Rule] = {
         call_as_text,
     )
 }
+# Those that have something to say of a call, and of the reply as a whole.
+FOR_CALLS = frozenset(BUILTIN) - {call_as_text.ID}
+FOR_REPLIES = frozenset({tool_choice_ignored.ID, call_as_text.ID})

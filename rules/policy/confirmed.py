@@ -196,7 +196,7 @@ def _other_matter(
 def _unstated(spec: Confirmed, exchanges: Sequence[_Exchange], scope: Scope) -> str:
     stated = "\n".join(each.agent for each in exchanges[:_TURNS_BACK])
     paths = list(spec.mentions)
-    if _MONEY.search(stated) and type(scope.args.get("amount")) in (int, float):
+    if type(scope.args.get("amount")) in (int, float) and _MONEY.search(stated):
         paths.append("amount")
     for path in paths:
         for value in leaves(at_path(scope.args, path)):
