@@ -10,18 +10,18 @@ from typing import Any, TypeVar
 from ..store.record import Exchange
 from ..upstream import Response, UpstreamError
 from ..wire import Decision, Reply, Request, WireError
-from ..wire.api import is_stream
+from ..wire.api import BLANK, is_stream
 from ..wire.codings import Decoder
 from ..wire.gate import Gate, StreamGate, WholeGate
 from ..wire.jsonio import loads
-from ..wire.reader import BLANK, STEP_BYTES, lacks_ending, stops_short
+from ..wire.reader import STEP_BYTES, lacks_ending, stops_short
 from ..wire.sse import KEEP_ALIVE
 from . import feedback
 from .agent import Agent, RawHeaders, end_to_end
 from .consensus import Ballot, Poll
 from .failure import Refusal
 from .judge import BROKE_OFF, Judge, Ruling
-from .relay import NO_ENDING, cut_short, is_framed
+from .relay import NO_ENDING, cut_short
 from .services import Services
 
 T = TypeVar("T")
@@ -68,7 +68,7 @@ class _Body:
 
     def was_cut(self, reply: Reply) -> bool:
         """Where HTTP or the compression doesn't mark the body's end, its content has to."""
-        marked = is_framed(self.response) and self._decoder.whole
+        marked = self.response.framed and self._decoder.whole
         return not marked and stops_short(reply, self._start, self._end)
 
     async def _fill(self) -> None:

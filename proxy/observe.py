@@ -11,7 +11,7 @@ from ..wire import Api, Reply, WireError
 from ..wire.reader import lacks_ending, stops_short
 from .agent import Agent
 from .judge import BROKE_OFF
-from .relay import NO_ENDING, Copy, cut_short, is_framed, read_in_steps, relay
+from .relay import NO_ENDING, Copy, cut_short, read_in_steps, relay
 
 log = structlog.get_logger()
 
@@ -30,7 +30,7 @@ class Relayed:
     async def send(self, agent: Agent) -> None:
         """Raises `UpstreamError` if the body breaks off, and leaves the reply unfinished."""
         response = self._response
-        if is_framed(response) or not response.ok:
+        if response.framed or not response.ok:
             return await relay(response, agent, self._copy)
         # Our last chunk would vouch for an end that the upstream never marked, so look first.
         await relay(response, agent, self._copy, end=False)

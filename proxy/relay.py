@@ -35,12 +35,6 @@ class Copy:
         return decoder.feed(bytes(self._data)), decoder.whole
 
 
-def is_framed(response: Response) -> bool:
-    """Whether HTTP marks the body's end. If not, a connection that drops looks like that end."""
-    length, coding = response.header("content-length"), response.header("transfer-encoding")
-    return bool(length) or "chunked" in coding.lower() or response.status == 204
-
-
 def cut_short(response: Response) -> UpstreamError:
     return UpstreamError(f"the upstream {response.target.endpoint} stopped before its reply ended")
 

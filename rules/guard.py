@@ -43,7 +43,6 @@ class Guard:
         self.policies = (*policies, *(python_rule(*item) for item in (extra or {}).items()))
         if taken := sorted(BUILTIN.keys() & {rule.id for rule in self.policies}):
             raise ValueError(f"{taken[0]!r} is the id of a built-in rule")
-        self._any_levels = any(self.settings.model_dump().values())
         self._for_reply = tuple(rule for rule in self.policies if rule.judges_reply)
         self._cached_for_tool = lru_cache(1024)(self._for_tool)
 
@@ -91,7 +90,7 @@ class Guard:
         for index, call in subjects:
             try:
                 if call:
-                    if self._any_levels and self.settings.level(name, call.name) == "off":
+                    if self.settings.level(name, call.name) == "off":
                         continue
                     conversation.deadline.remaining_s()
                 for finding in rule(call, conversation):

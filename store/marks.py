@@ -48,15 +48,17 @@ def _compute(request: Request, delivered: Decision | None) -> Marks:
             reply.append(message)
         elif role == "tool" or role == "user":
             if reply:
-                known = getattr(reply[0], "mark", b"") if len(reply) == 1 else b""
-                parts.append(known or reply_mark(reply))
+                parts.append(reply_mark(reply))
                 replied, reply = len(parts), []
             known = getattr(message, "mark", b"")
             parts.append(known or _keep(message, b"\xff" + _bytes(message.text)))
     said = b"".join(parts)
     asked = _digest(said + reply_mark(reply) if reply else said).hex()
-    continues = asked if reply else _digest(said[: replied * _SIZE]).hex() if replied else ""
-    state = ""
+    continues = state = ""
+    if reply:
+        continues = asked
+    elif replied:
+        continues = _digest(said[: replied * _SIZE]).hex()
     if delivered is not None:
         state = _digest(said + reply_mark([*reply, delivered.as_message()])).hex()
     return Marks(request.previous_id or continues, asked, state)

@@ -25,8 +25,6 @@ def safe_text(value: str) -> str:
 
 def safe_name(value: str) -> str:
     """Safe text that is short enough for an index. Long names that differ still do."""
-    if len(value) <= NAME_LIMIT and value.isprintable():
-        return value
     name = safe_text(value)
     return name if len(name) <= NAME_LIMIT else f"{name[: NAME_LIMIT - 13]}…{digest(value)[:12]}"
 

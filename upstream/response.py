@@ -26,10 +26,6 @@ class Response:
         self.target = target
         self.status = transfer.status
         self.raw_headers = transfer.headers
-        self._headers: dict[bytes, bytes] = {}
-        for name, value in self.raw_headers:
-            earlier = self._headers.get(name := name.lower())
-            self._headers[name] = earlier + b", " + value if earlier else value
 
     @property
     def ok(self) -> bool:
@@ -39,9 +35,12 @@ class Response:
     def ended(self) -> bool:
         return self._transfer.ended
 
+    @property
+    def framed(self) -> bool:
+        return self._transfer.framed
+
     def header(self, name: str) -> str:
-        """`name` is in lower case. The values of a repeated header are joined."""
-        return self._headers.get(name.encode(), b"").decode("latin-1")
+        return self._transfer.header(name)
 
     async def read(self) -> bytes:
         """The next bytes, or none at the end. Raises `UpstreamError` if the body breaks off."""

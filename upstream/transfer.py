@@ -82,6 +82,7 @@ class Transfer:
     ) -> None:
         self.status = 0
         self.headers: list[tuple[bytes, bytes]] = []
+        self._by_name: dict[bytes, bytes] = {}
         self.heard = 0  # bytes
         self._connection: Connection | None = connection
         self._method, self._silence_s, self._on_free = method, silence_s, on_free
@@ -103,6 +104,16 @@ class Transfer:
     @property
     def ended(self) -> bool:
         return self._whole and not self._chunks
+
+    @property
+    def framed(self) -> bool:
+        """Whether HTTP marks the body's end. If not, a dropped connection looks like that end."""
+        length, coding = self.header("content-length"), self.header("transfer-encoding")
+        return bool(length) or "chunked" in coding.lower() or self.status == 204
+
+    def header(self, name: str) -> str:
+        """`name` is in lower case. The values of a repeated header are joined."""
+        return self._by_name.get(name.encode(), b"").decode("latin-1")
 
     async def send(self, head: bytes, body: bytes | AsyncIterable[bytes], chunked: bool) -> None:
         """Returns with the answer's head, which may come before all of the body has gone."""
@@ -149,7 +160,7 @@ class Transfer:
         return self._wake()
 
     def feed_end(self, *, clean: bool) -> None:
-        self._whole = clean and bool(self.status) and not self._is_framed()
+        self._whole = clean and bool(self.status) and not self.framed
         self._fail(BrokeOff())
 
     # httptools calls the next five.
@@ -168,6 +179,9 @@ class Transfer:
             self.headers = []
             return
         self.status = status
+        for name, value in self.headers:
+            earlier = self._by_name.get(name := name.lower())
+            self._by_name[name] = earlier + b", " + value if earlier else value
         # The parser would wait for a body, which these never have.
         if self._method in ("HEAD", "CONNECT"):
             self._whole, self._reusable = True, self._method == "CONNECT" and status < 300
@@ -180,11 +194,6 @@ class Transfer:
     def on_message_complete(self) -> None:
         if self.status and not self._whole:
             self._whole, self._reusable = True, self._parser.should_keep_alive()
-
-    def _is_framed(self) -> bool:
-        """Otherwise the body runs until the connection closes."""
-        names = {name.lower(): value.lower() for name, value in self.headers}
-        return b"content-length" in names or b"chunked" in names.get(b"transfer-encoding", b"")
 
     async def _send_slowly(
         self, connection: Connection, body: bytes | AsyncIterable[bytes], chunked: bool

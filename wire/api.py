@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 
 # Few enough events at a time that they stay in the cache and the collector never walks them.
 _READ_BYTES = 2**15
-_NO_STREAM = re.compile(rb"[\xef\xbb\xbf \t\r\n]*+[{\[<]")
+BLANK = b"\xef\xbb\xbf \t\r\n"  # what may come before a body
+_NO_STREAM = re.compile(rb"[%s]*+[{\[<]" % BLANK)
 
 
 def is_stream(start: bytes) -> bool:

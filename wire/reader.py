@@ -2,12 +2,11 @@
 
 import re
 
-from .api import Api, Assembler, is_stream
+from .api import BLANK, Api, Assembler, is_stream
 from .jsonio import NOT_JSON, LimitError, WireError, as_list, as_obj, loads
 from .limits import BoundedParser, check_calls
 from .view import Reply
 
-BLANK = b"\xef\xbb\xbf \t\r\n"
 # A step takes about a millisecond, so whoever feeds a long reply can let others run in between.
 STEP_BYTES = 2**16
 

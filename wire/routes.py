@@ -10,7 +10,6 @@ from .request import Request
 from .responses import RESPONSES
 
 APIS: dict[str, Api] = {api.name: api for api in (CHAT, RESPONSES, MESSAGES)}
-_USUAL = {f"/v1{api.path}": api for api in APIS.values()}
 
 _SIDE_ROUTES = (
     ("websocket", ("WEBSOCKET",), r""),
@@ -35,8 +34,6 @@ _MESSAGES_BLOCKS = ("tool_use", "tool_result", "server_tool_use", "redacted_thin
 
 def api_for(method: str, path: str) -> Api | None:
     """The API whose decisions travel on this route. Hosts differ in the path's start."""
-    if method == "POST" and path in _USUAL:
-        return _USUAL[path]
     ending = _plain(path)
     if method != "POST" or _ASSISTANTS_MESSAGES.search(ending):
         return None

@@ -236,9 +236,9 @@ def repeated(request: Request) -> Callable[[], Iterator[bytes]]:
     return lambda: (numbered(template, next_serial()) for _ in itertools.count())
 
 
-def streams(chunks: int, gap_ms: int, turn: int = 12) -> Callable[[], Iterator[bytes]]:
+def streams(chunks: int, gap_ms: int) -> Callable[[], Iterator[bytes]]:
     """Requests for so many chunks of text, and then a call that looks something up."""
-    return repeated(build(WRITES[0], turn, stream=True, max_tokens=chunks, seed=gap_ms))
+    return repeated(build(WRITES[0], 12, stream=True, max_tokens=chunks, seed=gap_ms))
 
 
 def refused(body: bytes) -> bytes:
